@@ -1,0 +1,118 @@
+"""What every format's reader hands on: a header, and batches of cells that are not yet typed."""
+
+import datetime
+import numbers
+import re
+import unicodedata
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+# A float array where the format says that the column holds numbers; otherwise an Arrow array.
+Cells = Any
+
+BATCH_ROWS = 32_768
+HEADER_SEARCH_ROWS = 200
+
+
+@dataclass(frozen=True)
+class Opened:
+    header: list[str]
+    batches: Callable[[Sequence[int]], Iterator[list[Cells]]]  # the columns at these positions
+    how: dict[str, str]  # for the report
+    continental: bool = False  # semicolons: a sign that 1.234 may be over a thousand
+
+
+def tidy(text: str) -> str:
+    """One spelling of text that looks the same: accents composed, spaces trimmed and single."""
+    text = " ".join(unicodedata.normalize("NFC", text).strip("\0\ufeff\u200b").split())
+    return text[1:-1].strip() if len(text) > 1 and text[0] == text[-1] == '"' else text
+
+
+def folded(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple[int, int]:
+    """The index of the row that holds most of the wanted names, and how many it holds."""
+    names = set(map(folded, wanted))
+    scores = []
+    for row in rows:
+        words = [cell for cell in row if re.search(r"[^\W\d]", cell)]
+        scores.append((len(names.intersection(map(folded, words))), len(words)))
+        if names and scores[-1][0] == len(names):
+            break
+    best = max(scores, default=(0, 0))
+    if best[0]:
+        return scores.index(best), best[0]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    return next((i for i, cells in enumerate(filled) if 2 * cells > max(filled)), 0), 0
+
+
+def name_columns(header: Iterable[str], wanted: Collection[str]) -> list[str]:
+    """Tidy names. A header that differs from a wanted name only in case takes that name."""
+    names = [tidy(cell) for cell in header]
+    absent = set(wanted).difference(names)
+    if not absent:
+        return names
+    spelling = {folded(name): name for name in sorted(absent)}
+    keys = [name.casefold() for name in names]
+    return [
+        spelling[key] if key in spelling and name not in wanted and keys.count(key) == 1 else name
+        for name, key in zip(names, keys, strict=True)
+    ]
+
+
+def as_text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell
+    if cell is None or pd.isna(cell) is True:
+        return ""
+    if isinstance(cell, float | np.floating):
+        return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e17 else str(cell)
+    if isinstance(cell, datetime.datetime):
+        return cell.isoformat(" ").removesuffix(" 00:00:00")
+    return str(cell)
+
+
+def from_objects(cells: Sequence[Any]) -> Cells:
+    """A column of Python values, as a workbook or an `object` column holds them."""
+    kinds = set(map(type, cells))
+    numeric = {k for k in kinds if issubclass(k, numbers.Real | Decimal) and k is not bool}
+    if numeric and all(type(cell) in numeric or not as_text(cell) for cell in cells):
+        return np.array([cell if type(cell) in numeric else np.nan for cell in cells], float)
+    texts = [as_text(cell) for cell in cells]
+    # A true number must not look like 1.234, which as text can be read two ways.
+    texts = [
+        f"{text}0" if type(cell) in numeric and text[-4:-3] == "." else text
+        for cell, text in zip(cells, texts, strict=True)
+    ]
+    return pa.array(texts, pa.string())
+
+
+def from_arrow(array: Any) -> Cells:
+    if isinstance(array, pa.ChunkedArray):
+        array = array.combine_chunks()
+    kind, types = array.type, pa.types
+    if types.is_integer(kind) or types.is_floating(kind) or types.is_decimal(kind):
+        return array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    if types.is_string(kind) or types.is_large_string(kind):
+        return array
+    if types.is_string_view(kind):
+        return array.cast(pa.string())
+    if types.is_dictionary(kind):
+        return categories(array.indices, array.dictionary.to_pylist())
+    if types.is_boolean(kind) or types.is_temporal(kind):
+        encoded = array.dictionary_encode()
+        return categories(encoded.indices, encoded.dictionary.to_pylist()).dictionary_decode()
+    return from_objects(array.to_pylist())
+
+
+def categories(codes: Any, levels: Iterable[Any]) -> Cells:
+    """A column that its file declares to be categorical, in the file's order."""
+    return pa.DictionaryArray.from_arrays(codes, pa.array(map(as_text, levels), pa.string()))

@@ -1,0 +1,57 @@
+"""The levels of a category column: one for each group, however it was typed."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from modelbuild.data.cells import tidy
+from modelbuild.errors import ModelbuildError
+from modelbuild.phrases import listing
+
+_NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+
+
+@dataclass(frozen=True)
+class Levels:
+    names: tuple[str, ...]
+    codes: dict[str, int]  # by spelling in the file; a missing value has none
+    merged: list[str]  # which spellings became one level
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Sorted by value if all are numbers, and otherwise by code point, as in R's C locale."""
+    names = sorted(names)
+    return sorted(names, key=float) if all(map(_NUMBER.fullmatch, names)) else names
+
+
+def settle_levels(
+    column: str, tally: Mapping[str, int], missing: frozenset[str], own_order: bool, case: str | None
+) -> Levels:
+    spelling = {raw: re.sub(r"^(-?\d+)\.0$", r"\1", tidy(raw)) for raw in tally}
+    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for raw, text in spelling.items():
+        if text and text.casefold() not in missing:
+            groups[text if case == "keep" else text.casefold()][text] += tally[raw]
+    name_of, merged = {}, []
+    for variants in groups.values():
+        name = min(variants, key=lambda text: (-variants[text], text)) if len(variants) > 1 else next(iter(variants))
+        if len(variants) > 1:
+            quoted = listing(f"'{text}'" for text in sorted(variants))
+            if case != "merge" and _case_may_matter(name, variants, groups):
+                raise ModelbuildError(
+                    f"in column '{column}', the levels {quoted} differ only in letter case",
+                    "Under data, set 'case: merge' if they are one group, or 'case: keep'.",
+                )
+            merged.append(f"{quoted} are read as '{name}'")
+        name_of |= dict.fromkeys(variants, name)
+    names = list(dict.fromkeys(name_of.values()))
+    index = {name: code for code, name in enumerate(names if own_order else in_order(names))}
+    codes = {raw: index[name_of[text]] for raw, text in spelling.items() if text in name_of}
+    return Levels(tuple(index), codes, merged)
+
+
+def _case_may_matter(usual: str, variants: Iterable[str], groups: Iterable[str]) -> bool:
+    """North, north and NORTH are typing; Aa and AA, or mW and MW, may be different things."""
+    typed = {usual, usual.lower(), usual.upper(), usual.title(), usual.capitalize()}
+    return not typed.issuperset(variants) or all(len(key) <= 2 for key in groups)

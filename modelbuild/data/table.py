@@ -1,0 +1,147 @@
+"""Typed columns, and the one way to compute on their rows: summarise chunks, then merge."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate, pairwise
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+import numpy as np
+
+from modelbuild.data.kinds import Kind
+from modelbuild.data.levels import Levels
+from modelbuild.data.part import Batch, Part
+from modelbuild.errors import ModelbuildError
+from modelbuild.linalg.arrays import Floats, Indices, Mask
+from modelbuild.progress import tell
+from modelbuild.threads import ordered_map
+
+Summary = TypeVar("Summary")
+
+CHUNK_CELLS = 500_000  # of a design matrix: small enough to stay in cache while it is reduced
+_MERGE_AT_ONCE = 8
+
+
+class Coded(NamedTuple):
+    """A categorical column: positions in `levels`, with -1 for a missing value."""
+
+    codes: Indices
+    levels: tuple[str, ...]
+
+
+Values = Floats | Coded
+
+
+def is_missing(values: Values) -> Mask:
+    return values.codes < 0 if isinstance(values, Coded) else np.isnan(values)
+
+
+@dataclass(frozen=True)
+class Chunk:
+    columns: Mapping[str, Values]
+    rows: Indices  # positions in the whole data, from 0
+    groups: Indices  # each row's label in the sample
+
+
+@dataclass(frozen=True)
+class Column:
+    kind: Kind
+    gaps: int = 0
+    levels: Levels | None = None
+    passed_over: str = ""
+    fault: ModelbuildError | None = None  # raised only if the spec uses the column
+    remarks: list[str] = field(default_factory=list)
+
+
+class Runner(Protocol):
+    """Runs tasks elsewhere, and yields their results in order."""
+
+    def __call__(self, tasks: Sequence[Callable[[], Any]]) -> Iterator[Any]: ...
+
+
+@dataclass(frozen=True)
+class Table:
+    header: list[str]
+    columns: dict[str, Column]  # those that the spec may use, and those that `.` passes over
+    parts: list[Part]
+    sizes: list[int]
+    how: dict[str, str]
+    cluster: Runner | None = None
+
+    @property
+    def rows(self) -> int:
+        return sum(self.sizes)
+
+    def fold(
+        self,
+        names: Iterable[str],
+        labels: Indices,
+        summarise: Callable[[Chunk], Summary],
+        merge: Callable[[list[Summary]], Summary],
+        width: int = 1,
+    ) -> Summary:
+        """Summarise the rows whose label is not negative. `merge` gets summaries in row order.
+
+        `width` is the number of matrix columns that `summarise` builds, which sets chunk height.
+        """
+        levels = {name: self.columns[name].levels for name in names}
+        height = max(CHUNK_CELLS // width, 4 * width)
+        bounds = pairwise(accumulate(self.sizes, initial=0))
+        tasks = [
+            partial(_fold_part, part, levels, start, labels[start:end], height, summarise, merge)
+            for part, (start, end) in zip(self.parts, bounds, strict=True)
+            if end > start and labels[start:end].max() >= 0
+        ]
+        return _merge_all(self.cluster(tasks) if self.cluster else (run() for run in tasks), merge)
+
+
+def _fold_part(
+    part: Part,
+    levels: Mapping[str, Levels | None],
+    first_row: int,
+    labels: Indices,
+    height: int,
+    summarise: Callable[[Chunk], Summary],
+    merge: Callable[[list[Summary]], Summary],
+) -> Summary:
+    def chunks() -> Iterator[Chunk]:
+        start = 0
+        for batch in part.batches(list(levels)):
+            columns = _load(batch, levels)
+            own = labels[start : start + batch.rows]
+            cuts = np.linspace(0, batch.rows, -(-batch.rows // height) + 1).astype(int)
+            for low, high in pairwise(cuts):
+                rows = low + np.flatnonzero(own[low:high] >= 0)
+                if len(rows):
+                    index = slice(low, high) if len(rows) == high - low else rows
+                    taken = {name: take(values, index) for name, values in columns.items()}
+                    yield Chunk(taken, first_row + start + rows, own[index])
+            start += batch.rows
+            tell("Passing over the rows", start, len(labels))
+
+    return _merge_all(ordered_map(summarise, chunks()), merge)
+
+
+def _load(batch: Batch, levels: Mapping[str, Levels | None]) -> dict[str, Values]:
+    columns: dict[str, Values] = {}
+    for name, known in levels.items():
+        piece = batch.pieces[name]
+        if known is None:
+            columns[name] = piece.load()
+        else:
+            codes = [known.codes.get(spelling, -1) for spelling in piece.spellings or ()]
+            columns[name] = Coded(np.array([*codes, -1])[piece.load()], known.names)
+    return columns
+
+
+def take(values: Values, index: slice | Indices | Mask) -> Values:
+    return Coded(values.codes[index], values.levels) if isinstance(values, Coded) else values[index]
+
+
+def _merge_all(summaries: Iterable[Summary], merge: Callable[[list[Summary]], Summary]) -> Summary:
+    pending: list[Summary] = []
+    for summary in summaries:
+        pending.append(summary)
+        if len(pending) == _MERGE_AT_ONCE:
+            pending = [merge(pending)]
+    return merge(pending) if len(pending) > 1 else pending[0]

@@ -1,0 +1,1 @@
+"""From formulas to terms, and from terms to columns of numbers."""

@@ -1,0 +1,192 @@
+"""Whether an expression makes sense for the data's columns, before any row is touched."""
+
+import re
+from dataclasses import replace
+from typing import Literal
+
+from modelbuild.data.table import Table
+from modelbuild.design.evaluation import FUNCTIONS, is_yes_no
+from modelbuild.design.options import (
+    FACTOR_MAKERS,
+    TRUTHS,
+    coding,
+    constant,
+    label,
+    transform_options,
+)
+from modelbuild.design.syntax import COMPARISONS, Node, quote_name
+from modelbuild.design.transforms import TRANSFORMS
+from modelbuild.errors import Faults, suggest
+
+Type = Literal["number", "truth", "category", "columns"]
+
+_KNOWN_FUNCTIONS = ["I", *FACTOR_MAKERS, "Q", *FUNCTIONS, *TRANSFORMS, "te"]
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d.*)?")
+
+
+def data_children(node: Node) -> tuple[Node, ...]:
+    """The children that are evaluated on rows, as opposed to options."""
+    if node.kind == "call" and node.value != "te":
+        return node.args[:1]
+    return node.args[:1] if node.value in ("in", "not in") and node.kind == "infix" else node.args
+
+
+def columns_of(node: Node) -> list[str]:
+    if node.kind == "name":
+        return [node.value]
+    names = (name for child in data_children(node) for name in columns_of(child))
+    return list(dict.fromkeys(names))
+
+
+class Checker:
+    """`rule` marks a `drop_rows` condition, which is read before any transform is learned."""
+
+    def __init__(self, table: Table, rule: bool = False) -> None:
+        self.table = table
+        self.rule = rule
+
+    def check(self, node: Node) -> tuple[Node, Type]:
+        """The node with its literals and names told apart, and its type."""
+        node = self._resolved(node, operand=False)
+        return node, self._type(node)
+
+    def _resolved(self, node: Node, operand: bool) -> Node:
+        if node.kind == "number" and node.value in self.table.columns:
+            if not operand:
+                return replace(node, kind="name")
+            if len(node.value) > 2:
+                raise node.error(
+                    f"{node.value} is both a number and the name of a column",
+                    f"Write `{node.value}` for the column, or {float(node.value)} for the number.",
+                )
+        if node.kind == "name" and node.value in TRUTHS and node.value not in self.table.columns:
+            return replace(node, kind="number", value=str(int(TRUTHS[node.value])))
+        data = data_children(node)
+        if not data:
+            return node
+        operand = node.kind != "call" and (operand or node.kind != "group")
+        return replace(node, args=(*(self._resolved(a, operand) for a in data), *node.args[len(data) :]))
+
+    def _type(self, node: Node) -> Type:
+        match node.kind:
+            case "name":
+                return self._column(node)
+            case "number" if constant(node) is not None:
+                return "number"
+            case "group":
+                return self._type(node.args[0])
+            case "call":
+                return self._call(node)
+            case "infix" if node.value in COMPARISONS:
+                self._comparison(node)
+                return "truth"
+            case "sum" | "prefix" | "infix" if node.value not in ("~", ":"):
+                logical = node.value in ("and", "or", "not")
+                for arg in node.args:
+                    self._numeric(arg)
+                return "truth" if logical else "number"
+        raise node.error(
+            "this cannot be computed for each row",
+            "Use columns, numbers and + - * / **. Put backticks, not quotes, around a name.",
+        )
+
+    def _column(self, node: Node) -> Type:
+        column = self.table.columns.get(node.value)
+        if column is None:
+            header = [name for name in self.table.header if name]
+            hint = suggest(node.value, header, "columns")
+            longer = [name for name in header if node.value in re.split(r"[^\w.]+", name)]
+            if longer:
+                hint = f"Did you mean {quote_name(longer[0])}? Such a name needs its backticks."
+            raise node.error(f"the data has no column '{node.value[:80]}'", hint)
+        if column.fault:
+            raise column.fault
+        return "number" if column.kind == "number" else "category"
+
+    def _numeric(self, node: Node) -> None:
+        kind = self._type(node)
+        if kind == "category" and not is_yes_no(self._levels(node)):
+            raise node.error(
+                "this holds text, not numbers",
+                "Use it as a term by itself, or compare it with a level: x == 'level'.",
+            )
+        if kind == "columns":
+            raise node.error("this has several columns", "Use it as a term by itself.")
+
+    def _levels(self, node: Node) -> tuple[str, ...]:
+        column = self.table.columns[node.bare.value] if node.bare.kind == "name" else None
+        return column.levels.names if column and column.levels else ()
+
+    def _call(self, node: Node) -> Type:
+        name = node.value
+        if name == "row" and self.rule and not node.children:
+            return "number"
+        if name not in _KNOWN_FUNCTIONS or name == "Q":
+            hint = suggest(name, _KNOWN_FUNCTIONS, "functions")
+            raise node.error(f"'{name[:80]}' is not a function that a spec can use", hint)
+        if not node.args or (name in ("I", *FUNCTIONS) and len(node.children) != 1):
+            raise node.error(f"{name} takes one column or expression", f"Write {name}(x).")
+        if name == "I":
+            return self._type(node.args[0])
+        if name in FUNCTIONS:
+            self._numeric(node.args[0])
+            return "number"
+        if self.rule:
+            raise node.error(
+                f"{name} depends on which rows are used, so it cannot choose them",
+                "Compare the column with a value instead.",
+            )
+        if name in FACTOR_MAKERS:
+            coding(node)
+            if self._type(node.args[0]) == "columns":
+                self._numeric(node.args[0])
+            return "category"
+        if name == "te":
+            if node.keywords or len(node.args) > 3 or {*map(self._type, node.args)} != {"columns"}:
+                raise node.error("te takes up to three splines", "Write te(cr(x, 4), cr(z, 4)).")
+            return "columns"
+        transform_options(node)
+        self._numeric(node.args[0])
+        return "number" if TRANSFORMS[name].one_column else "columns"
+
+    def _comparison(self, node: Node) -> None:
+        left, right = node.args
+        if any(side.kind == "infix" and side.value in COMPARISONS for side in node.args):
+            raise node.error("comparisons cannot be chained", "Write (a < x) and (x < b).")
+        listed = node.value in ("in", "not in")
+        if left.bare.kind == "text" and not listed:
+            left, right = right, left
+        literal = constant(right)
+        literals = literal if isinstance(literal, list) else [literal]
+        if listed and literal is None:
+            raise right.error("'in' needs a list of constants", "Write x in ['a', 'b'].")
+        if self._type(left) == "category" and not (
+            is_yes_no(self._levels(left)) and not any(isinstance(v, str) for v in literals)
+        ):
+            self._level_comparison(node, left, right, literals)
+        elif any(isinstance(value, str) for value in literals):
+            raise right.error("numbers are compared with text here", "Remove the quotes.")
+        else:
+            for side in (left,) if listed else (left, right):
+                self._numeric(side)
+
+    def _level_comparison(self, node: Node, left: Node, right: Node, literals: list[object]) -> None:
+        levels = self._levels(left)
+        if None in literals or not levels:
+            raise right.error(
+                "a text column can only be compared with a level", "Put quotes around the level."
+            )
+        if node.value in ("<", "<=", ">", ">="):
+            if not all(map(_ISO_DATE.fullmatch, [*levels, *map(label, literals)])):
+                raise node.error(
+                    "text has no order, unless it is dates written as 2027-01-31",
+                    "Use ==, != or in [...].",
+                )
+            return
+        faults = Faults()
+        known = {level.casefold() for level in levels}
+        for level in map(label, literals):
+            if level.casefold() not in known:
+                hint = suggest(level, levels, "levels")
+                faults.add(right.error(f"'{left.bare.value}' has no level '{level}'", hint))
+        faults.raise_any()

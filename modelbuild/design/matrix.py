@@ -1,0 +1,210 @@
+"""Design matrices. patsy decides how each term is coded and what its columns are called.
+
+The coded factors are multiplied out here, straight into the column-major layout that LAPACK
+wants: patsy's own loop writes row-major, and took longer than the QR that follows it.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import patsy
+
+from modelbuild import limits
+from modelbuild.data.table import Chunk
+from modelbuild.design.evaluation import as_levels, as_numbers, evaluate, row_product
+from modelbuild.design.learning import FactorError, Learned, level_index, recode, undefined
+from modelbuild.design.options import coding
+from modelbuild.design.terms import INTERCEPT, Factor, Term
+from modelbuild.design.transforms import TRANSFORMS
+from modelbuild.errors import ModelbuildError
+from modelbuild.linalg.arrays import Floats, Indices, Mask
+
+Evaluated = dict[Factor, Any]  # a row of floats for each column of the factor, or level codes
+
+
+class DesignColumn(NamedTuple):
+    term: Term
+    parts: tuple[tuple[Factor, str], ...]  # each factor with its suffix, such as "[T.male]"
+
+    @property
+    def name(self) -> str:
+        return ":".join(factor.label + suffix for factor, suffix in self.parts) or "Intercept"
+
+    @property
+    def key(self) -> str:
+        return ":".join(sorted(factor.key + suffix for factor, suffix in self.parts))
+
+
+class _Piece(NamedTuple):
+    factor: Factor
+    suffixes: Sequence[str]
+    contrast: Floats | None  # a row for each column, a column for each level
+
+
+@dataclass(frozen=True)
+class _Block:
+    """One of patsy's subterms: the columns of a product of coded factors."""
+
+    term: Term
+    pieces: tuple[_Piece, ...]
+    start: int
+    stop: int
+
+
+class Design:
+    """The columns of some terms, in the terms' order.
+
+    Column 0 is always the constant, which centring needs. It is `used` only with an intercept.
+    """
+
+    def __init__(self, terms: Sequence[Term], learned: Learned) -> None:
+        self.learned = learned
+        self.factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
+        self.names = list(dict.fromkeys(n for factor in self.factors for n in factor.columns))
+        self.blocks = [_Block(INTERCEPT, (), 0, 1)]
+        self.positions = {INTERCEPT: range(1)}
+        self.width = 1
+        for term, subterms in _code(terms, self.factors, learned):
+            if term == INTERCEPT:
+                continue
+            first = self.width
+            for pieces in subterms:
+                start = self.width
+                self.width += math.prod(len(piece.suffixes) for piece in pieces)
+                if self.width > start:
+                    self.blocks.append(_Block(term, pieces, start, self.width))
+            self.positions[term] = range(first, self.width)
+        self.used = np.arange(0 if INTERCEPT in terms else 1, self.width)
+
+    @cached_property
+    def columns(self) -> list[DesignColumn]:
+        return [
+            DesignColumn(block.term, parts[::-1])
+            for block in self.blocks
+            for parts in product(
+                *([(p.factor, suffix) for suffix in p.suffixes] for p in reversed(block.pieces))
+            )
+        ]
+
+    def evaluate(self, chunk: Chunk) -> Evaluated:
+        values: Evaluated = {}
+        for factor in self.factors:
+            value = evaluate(factor.node, chunk, self.learned.states)
+            if factor.categorical:
+                values[factor] = recode(as_levels(factor.node, value), self.learned.levels[factor.key])
+            else:
+                values[factor] = as_numbers(value).reshape(-1, len(chunk.rows))
+        return values
+
+    def fill(self, values: Evaluated, out: Floats) -> None:
+        """Write each column into a row of `out`."""
+        with np.errstate(all="ignore"):
+            for block in self.blocks:
+                coded = [
+                    values[factor] if contrast is None else contrast.take(values[factor], axis=1)
+                    for factor, _, contrast in block.pieces
+                ]
+                out[block.start : block.stop] = row_product(coded) if coded else 1
+
+    def build(self, chunk: Chunk) -> Floats:
+        out = np.empty((self.width, len(chunk.rows)))
+        self.fill(self.evaluate(chunk), out)
+        return out
+
+
+def unusable(factor: Factor, value: Floats | Indices) -> Mask:
+    """The rows in which an evaluated factor has no finite value or no known level."""
+    bad: Mask = value < 0 if factor.categorical else ~np.isfinite(np.atleast_2d(value)).all(axis=0)
+    return bad
+
+
+def require_finite(values: Evaluated, chunk: Chunk) -> None:
+    for factor, value in values.items():
+        # The sample has already seen to plain columns and to levels.
+        if factor.node.kind != "name" and not factor.categorical and unusable(factor, value).any():
+            raise undefined(factor, chunk.rows[unusable(factor, value)])
+
+
+def factor_width(factor: Factor, learned: Learned) -> int:
+    """A numeric factor's columns, or a categorical one's levels."""
+    if factor.categorical:
+        return len(learned.levels[factor.key])
+    node = factor.node.bare
+    if node.kind == "call" and node.value == "te":
+        return math.prod(factor_width(Factor(arg.key, "", arg), learned) for arg in node.args)
+    if node.kind == "call" and node.value in TRANSFORMS:
+        return TRANSFORMS[node.value].apply(np.zeros(1), learned.states[node.key]).size
+    return 1
+
+
+def refuse_too_wide(terms: Iterable[Term], learned: Learned) -> None:
+    """Before patsy is asked, since the work of coding a term grows with its cells."""
+    widths: dict[Factor, int] = {}
+    total = 0
+    for term in terms:
+        widths |= {f: factor_width(f, learned) for f in term.factors if f not in widths}
+        total += math.prod(max(widths[f] - f.categorical, 1) for f in term.factors)
+        if total > limits.POOL_COLUMNS:
+            raise FactorError.of(
+                term.factors[-1],
+                f"with {term.label}, the terms are past the limit of {limits.POOL_COLUMNS:,} columns",
+                "Leave out interactions of factors with many levels, or group the levels.",
+            )
+
+
+def _code(
+    terms: Sequence[Term], factors: Sequence[Factor], learned: Learned
+) -> Iterable[tuple[Term, list[tuple[_Piece, ...]]]]:
+    lookups, prototype = {}, {}
+    for position, factor in enumerate(factors):
+        name = str(position)
+        if factor.categorical:
+            levels = learned.levels[factor.key]
+            contrast = _contrast(factor, levels)
+            lookups[factor] = patsy.LookupFactor(name, True, contrast, levels)
+            prototype[name] = np.array(levels[:1], object)
+        else:
+            lookups[factor] = patsy.LookupFactor(name)
+            prototype[name] = np.zeros((1, factor_width(factor, learned)))
+    described = [patsy.Term([lookups[factor] for factor in term.factors]) for term in terms]
+    [info] = patsy.design_matrix_builders(
+        [described], lambda: iter([prototype]), patsy.EvalEnvironment([]), patsy.NAAction(NA_types=[])
+    )
+
+    def piece(lookup: Any, subterm: Any) -> _Piece:
+        factor = factors[int(lookup.name())]
+        if factor.categorical:
+            contrast = subterm.contrast_matrices[lookup]
+            return _Piece(factor, contrast.column_suffixes, np.ascontiguousarray(contrast.matrix.T))
+        width = info.factor_infos[lookup].num_columns
+        return _Piece(factor, [f"[{i}]" for i in range(width)] if width > 1 else [""], None)
+
+    for term, description in zip(terms, described, strict=True):
+        subterms = info.term_codings[description]
+        yield term, [tuple(piece(lookup, sub) for lookup in sub.factors) for sub in subterms]
+
+
+def _contrast(factor: Factor, levels: Sequence[str]) -> Any:
+    chosen = coding(factor.node)
+    # With one level every contrast is empty, and only Treatment can say so.
+    contrast = getattr(patsy, chosen.contrast if len(levels) > 1 else "Treatment")
+    return contrast() if chosen.reference is None else contrast(level_index(levels)(chosen.reference))
+
+
+def constraints(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
+    """Linear restrictions on named coefficients, as A and c in A β = c."""
+
+    def plain(words: str) -> str:
+        return "".join(words.split()).replace("^", "**").replace("`", "").replace("np.", "")
+
+    try:
+        parsed = patsy.DesignInfo(list(dict.fromkeys(map(plain, names)))).linear_constraint(plain(text))
+    except (patsy.PatsyError, RecursionError, ZeroDivisionError) as error:
+        raise ModelbuildError(getattr(error, "message", "it is too involved")) from None
+    columns = [parsed.variable_names.index(plain(name)) for name in names]
+    return parsed.coefs[:, columns], parsed.constants[:, 0]

@@ -1,0 +1,110 @@
+"""Factors, terms and models: what a formula expands to."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from modelbuild.design.checking import columns_of
+from modelbuild.design.options import FACTOR_MAKERS, constant
+from modelbuild.design.syntax import Node
+
+
+@dataclass(frozen=True)
+class Factor:
+    """A column or an expression. Two that are spelt differently but mean the same are equal."""
+
+    key: str
+    label: str = field(compare=False)  # as the user wrote it
+    node: Node = field(compare=False, repr=False)
+    categorical: bool = field(compare=False, default=False)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return columns_of(self.node)
+
+    @cached_property
+    def power(self) -> tuple[str, int]:
+        """The factor as a whole power of something: `I(x**3)` is x to the third."""
+        node = self.node.bare
+        if node.kind == "call" and node.value in FACTOR_MAKERS:
+            node = node.args[0].bare
+        if self.categorical:
+            return f"C({node.key})", 1
+        exponent = constant(node.args[1]) if (node.kind, node.value) == ("infix", "**") else None
+        if isinstance(exponent, float) and exponent.is_integer() and exponent >= 1:
+            return node.args[0].bare.key, int(exponent)
+        return node.key, 1
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of factors, in any order. With none, it is the intercept."""
+
+    members: frozenset[Factor]
+    factors: tuple[Factor, ...] = field(compare=False)
+
+    @classmethod
+    def of(cls, *factors: Factor) -> "Term":
+        return cls(frozenset(factors), tuple(dict.fromkeys(factors)))
+
+    @cached_property
+    def label(self) -> str:
+        return ":".join(factor.label for factor in self.factors) or "Intercept"
+
+    @cached_property
+    def key(self) -> str:
+        return ":".join(sorted(factor.key for factor in self.factors))
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return list(dict.fromkeys(name for factor in self.factors for name in factor.columns))
+
+    @cached_property
+    def powers(self) -> Counter[str]:
+        powers: Counter[str] = Counter()
+        for factor in self.factors:
+            powers[factor.power[0]] += factor.power[1]
+        return powers
+
+
+INTERCEPT = Term.of()
+
+
+@dataclass(frozen=True)
+class Model:
+    response: Factor
+    terms: tuple[Term, ...]
+    intercept: bool = True
+
+    @property
+    def all_terms(self) -> tuple[Term, ...]:
+        return (INTERCEPT, *self.terms) if self.intercept else self.terms
+
+    @property
+    def predictors(self) -> list[str]:
+        """The columns behind the terms."""
+        return list(dict.fromkeys(name for term in self.terms for name in term.columns))
+
+    @property
+    def text(self) -> str:
+        right = " + ".join(term.label for term in self.terms) or "1"
+        return f"{self.response.label} ~ {right}{'' if self.intercept else ' - 1'}"
+
+
+def lower_order(terms: list[Term]) -> list[list[int]]:
+    """For each term, the positions of its parents: terms with no higher power of anything."""
+    by_base: dict[str, list[int]] = {}
+    degrees = [term.powers.total() for term in terms]
+    for position, term in enumerate(terms):
+        by_base.setdefault(min(term.powers), []).append(position)
+    return [
+        sorted(
+            other
+            for base in term.powers
+            for other in by_base.get(base, ())
+            if degrees[other] < degree
+            and terms[other].powers.keys() <= term.powers.keys()
+            and terms[other].powers <= term.powers
+        )
+        for term, degree in zip(terms, degrees, strict=True)
+    ]

@@ -1,0 +1,45 @@
+"""One model solved in full, in the data's own units."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import solve_triangular
+
+from modelbuild.linalg.arrays import Floats, Indices
+from modelbuild.linalg.projection import Projection
+from modelbuild.linalg.triangle import Triangle
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Of columns that depend on each other, the later ones are aliased, as in R."""
+
+    basis: Indices
+    estimates: Floats  # of the basis columns
+    root: Floats  # R⁻¹, so that (X'X)⁻¹ = root @ root.T
+    aliased: Indices
+    relations: Floats  # X[:, aliased] = X[:, basis] @ relations
+    rss: float
+    exact: bool
+
+    @property
+    def rank(self) -> int:
+        return len(self.basis)
+
+
+def solve(triangle: Triangle, columns: Indices) -> Solution:
+    """Regress the triangle's last column on `columns`, which must be in increasing order."""
+    projection = Projection(triangle, columns)
+    basis, aliased = np.flatnonzero(projection.basis), np.flatnonzero(projection.aliased)
+    top = projection.work[: projection.rank] * projection.scales
+    # Back substitution keeps more digits than multiplying by the inverse does.
+    solved = solve_triangular(top[:, basis], top[:, [*aliased, -1]])
+    return Solution(
+        basis=basis,
+        estimates=solved[:, -1],
+        root=(projection.inverse[: projection.rank, basis] / projection.scales[basis]).T,
+        aliased=aliased,
+        relations=solved[:, :-1],
+        rss=projection.rss,
+        exact=projection.rss <= projection.floor,
+    )

@@ -1,0 +1,90 @@
+"""Rows of data reduced to a triangle with the same cross-products."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from modelbuild.linalg.arrays import Floats, Indices, column_squares
+
+# A column is aliased when less than this share of its scale is left after projection.
+# NIST's Filip is full rank with 6e-8 left; exact aliases leave about 1e-15.
+TOLERANCE = 1e-10
+# Rounding error follows a column's raw norm, so the scale never falls below this share of it.
+_RAW_SHARE = 1e-2
+_LAPACK_BLOCK = 64
+
+
+def householder(matrix: Floats) -> tuple[Floats, Floats]:
+    """LAPACK's packed QR. It overwrites a Fortran-ordered `matrix`."""
+    packed, tau, _, _ = lapack.dgeqrf(
+        matrix, lwork=_LAPACK_BLOCK * matrix.shape[1] + 1, overwrite_a=True
+    )
+    return packed, tau
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """Stands in for `rows` weighted rows of `[1 | X | y]` in every least-squares question.
+
+    `matrix` is R of their QR factorisation. With fewer rows than columns there is nothing to
+    gain, and it holds the rows themselves; so no caller may rely on its zeros.
+    """
+
+    matrix: Floats
+    rows: int
+    log_weights: float = 0.0  # the sum, which the likelihood needs
+
+    @classmethod
+    def reduce(cls, matrix: Floats, rows: int, log_weights: float = 0.0) -> "Triangle":
+        height, width = matrix.shape
+        if height > width:
+            matrix = np.triu(householder(matrix)[0][:width])
+        return cls(matrix, rows, log_weights)
+
+    @classmethod
+    def merge(cls, parts: Iterable["Triangle"]) -> "Triangle":
+        """The triangle of all the parts' rows: stack them and reduce again."""
+        parts = list(parts)
+        height = sum(len(part.matrix) for part in parts)
+        stack = np.empty((height, parts[0].matrix.shape[1]), order="F")
+        np.concatenate([part.matrix for part in parts], out=stack)
+        return cls.reduce(
+            stack, sum(part.rows for part in parts), sum(part.log_weights for part in parts)
+        )
+
+    def select(self, columns: Sequence[int] | Indices) -> "Triangle":
+        return Triangle(self.matrix[:, columns], self.rows, self.log_weights)
+
+    def means(self) -> Floats:
+        constant = self.matrix[:, 0]
+        means: Floats = constant @ self.matrix / (constant @ constant)
+        return means
+
+    def centred(self) -> Floats:
+        return self.matrix - np.outer(self.matrix[:, 0], self.means())
+
+    def total_squares(self, centred: bool) -> float:
+        """The last column's sum of squares, about its mean or about zero."""
+        ends = self.select([0, -1])
+        return float(column_squares(ends.centred() if centred else ends.matrix)[-1])
+
+    def scales(self) -> Floats:
+        """What each column's rank is judged against: its centred norm, so units do not matter."""
+        floor = _RAW_SHARE**2 * column_squares(self.matrix)
+        scales = np.sqrt(np.maximum(column_squares(self.centred()), floor))
+        return np.where(scales > 0, scales, 1.0)
+
+
+def leave_each_out(parts: Sequence[Triangle]) -> list[Triangle]:
+    """For each part, the merge of all the others, in three merges a part instead of many."""
+    before = [parts[0]]
+    for part in parts[1:-1]:
+        before.append(Triangle.merge([before[-1], part]))
+    others = [before.pop()]
+    after = parts[-1]
+    for part in reversed(parts[1:-1]):
+        others.append(Triangle.merge([before.pop(), after]))
+        after = Triangle.merge([part, after])
+    return [after, *reversed(others)]

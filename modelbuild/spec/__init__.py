@@ -1,0 +1,1 @@
+"""The spec: its schema, and YAML read with line numbers."""
