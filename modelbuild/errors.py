@@ -60,8 +60,9 @@ class Faults:
         self.errors: list[ModelbuildError] = []
 
     def add(self, error: ModelbuildError) -> None:
-        self.errors.append(error)
-        if len(self.errors) >= _MOST_FAULTS:
+        if len(self.errors) < _MOST_FAULTS:
+            self.errors.append(error)
+        if len(self.errors) == _MOST_FAULTS:
             self.raise_any()
 
     @contextmanager
@@ -72,12 +73,15 @@ class Faults:
             self.add(error)
 
     def raise_any(self) -> None:
+        if self.errors:
+            raise self.combined()
+
+    def combined(self) -> ModelbuildError:
         distinct = {str(error): error for error in self.errors}
         if len(distinct) == 1:
-            raise self.errors[0]
-        if distinct:
-            some = "the first " if len(self.errors) >= _MOST_FAULTS else ""
-            raise ModelbuildError("\n\n".join([f"{some}{len(distinct)} problems", *distinct]))
+            return self.errors[0]
+        some = "the first " if len(self.errors) >= _MOST_FAULTS else ""
+        return ModelbuildError("\n\n".join([f"{some}{len(distinct)} problems", *distinct]))
 
 
 def suggest(word: str, known: Iterable[str], kind: str) -> str:

@@ -18,4 +18,5 @@ DEGREE = 20
 FOLDS = 1_000
 REPEATS = 10_000  # resamples, and permutations
 LAGS = 1_000
+SUBSET_TERMS = 300
 SUBSET_WORK = 1_000  # best_subset's default budget, in millions of matrix cells factorised

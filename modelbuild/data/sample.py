@@ -3,12 +3,13 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from modelbuild.data.table import Chunk, Summary, Table, is_missing
-from modelbuild.linalg.arrays import Indices, Mask
+from modelbuild.linalg.arrays import Floats, Indices, Mask
 
 OUT = -1
 
@@ -34,6 +35,13 @@ class Sample:
         width: int = 1,
     ) -> Summary:
         return self.table.fold(names, self.labels, summarise, merge, width)
+
+    def gather(
+        self, names: Iterable[str], values: Callable[[Chunk], Floats], width: int = 1
+    ) -> Floats:
+        """The values of all rows, joined along the last axis."""
+        blocks = self.fold(names, lambda chunk: [values(chunk)], lambda p: [*chain(*p)], width)
+        return np.concatenate(blocks, axis=-1)
 
     def grouped(self, groups: Indices) -> "Sample":
         """The same rows with new labels, given in row order."""

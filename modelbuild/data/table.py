@@ -36,11 +36,34 @@ def is_missing(values: Values) -> Mask:
     return values.codes < 0 if isinstance(values, Coded) else np.isnan(values)
 
 
+def group_ids(values: Values) -> Floats:
+    """A number for each row, equal for equal values in whichever chunk they lie."""
+    return values.codes.astype(float) if isinstance(values, Coded) else values
+
+
 @dataclass(frozen=True)
 class Chunk:
     columns: Mapping[str, Values]
     rows: Indices  # positions in the whole data, from 0
     groups: Indices  # each row's label in the sample
+
+    @classmethod
+    def of(cls, columns: Mapping[str, Values], size: int) -> "Chunk":
+        return cls(columns, np.arange(size), np.zeros(size, int))
+
+    def where(self, index: Indices | Mask) -> "Chunk":
+        columns = {name: take(values, index) for name, values in self.columns.items()}
+        return Chunk(columns, self.rows[index], self.groups[index])
+
+    @classmethod
+    def join(cls, chunks: Sequence["Chunk"]) -> "Chunk":
+        columns: dict[str, Values] = {}
+        for name, first in chunks[0].columns.items():
+            parts = [chunk.columns[name] for chunk in chunks]
+            joined = np.concatenate([p.codes if isinstance(p, Coded) else p for p in parts])
+            columns[name] = Coded(joined, first.levels) if isinstance(first, Coded) else joined
+        rows = np.concatenate([chunk.rows for chunk in chunks])
+        return cls(columns, rows, np.concatenate([chunk.groups for chunk in chunks]))
 
 
 @dataclass(frozen=True)

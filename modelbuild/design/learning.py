@@ -80,16 +80,15 @@ def undefined(factor: Factor, rows: Indices) -> FactorError:
 
 
 def _arguments(calls: Sequence[tuple[Node, Factor]], sample: Sample, states: States) -> Floats:
-    def gather(chunk: Chunk) -> list[Floats]:
+    def values(chunk: Chunk) -> Floats:
         block = np.array([as_numbers(evaluate(node.args[0], chunk, states)) for node, _ in calls])
         for (_, factor), finite in zip(calls, np.isfinite(block), strict=True):
             if not finite.all():
                 raise undefined(factor, chunk.rows[~finite])
-        return [block]
+        return block
 
     names = {name for node, _ in calls for name in columns_of(node)}
-    blocks = sample.fold(names, gather, lambda parts: [b for part in parts for b in part], len(calls))
-    return np.concatenate(blocks, axis=1)
+    return sample.gather(names, values, len(calls))
 
 
 def levels_present(factors: Sequence[Factor], sample: Sample, states: States) -> list[list[str]]:

@@ -54,7 +54,8 @@ def _learn_poly(x: Floats, degree: int = 1, raw: bool = False) -> State:
     for _ in range(degree):
         centre = float(x @ current**2)
         following = (x - centre) * current - norm * previous
-        steps.append([centre, norm, norm := float(np.linalg.norm(following))])
+        steps.append([centre, norm, float(np.linalg.norm(following))])
+        norm = steps[-1][2]
         previous, current = current, following / norm
     return {"first": len(x) ** -0.5, "steps": steps}
 

@@ -1,0 +1,1 @@
+"""A chosen model under examination: inference, diagnostics, validation and prediction."""

@@ -1,0 +1,126 @@
+"""Tests on the final model: the analyst's hypotheses, each term, and the model as a whole."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelbuild.assess.fitted import Fitted
+from modelbuild.audit.final import Hypothesis, TermTest
+from modelbuild.design.matrix import constraints
+from modelbuild.design.terms import lower_order
+from modelbuild.errors import ModelbuildError
+from modelbuild.linalg.arrays import Floats, Indices
+from modelbuild.linalg.distributions import f_tail, t_tail
+from modelbuild.phrases import listing
+from modelbuild.search.scorer import LeastSquares
+from modelbuild.spec import schema
+
+_SINGULAR = 1e-9
+
+
+def _wald(fitted: Fitted, weights: Floats, gaps: Floats) -> tuple[float, float]:
+    """F and p for gaps = weights @ estimates − constants, with independent restrictions."""
+    # In a basis where the classical covariance is the identity, singular means just that.
+    basis, scaling = np.linalg.qr((weights @ fitted.solution.root).T)
+    whitened = np.linalg.solve(scaling.T, np.column_stack([weights @ fitted.spread, gaps]))
+    if not len(gaps) or not np.isfinite(whitened).all():
+        return np.nan, np.nan
+    vectors, values, _ = np.linalg.svd(whitened[:, :-1], full_matrices=False)
+    if values[-1] <= 1e-6 * values[0]:
+        return np.nan, np.nan
+    f = float(np.sum((vectors.T @ whitened[:, -1] / values) ** 2)) / basis.shape[1]
+    return f, float(f_tail(f, len(gaps), fitted.df_tests))
+
+
+def robust_test(fitted: Fitted, positions: Indices) -> tuple[float, float]:
+    """The Wald test that some basis coefficients are all zero; NaN under classical errors."""
+    if not fitted.errors.robust:
+        return np.nan, np.nan
+    picks = np.zeros((len(positions), fitted.solution.rank))
+    picks[np.arange(len(positions)), positions] = 1
+    return _wald(fitted, picks, fitted.solution.estimates[positions])
+
+
+def term_tests(fitted: Fitted, scorer: LeastSquares) -> list[TermTest]:
+    """Type II: each term is dropped from the model less the terms that contain it."""
+    terms = list(fitted.model.terms)
+    children: list[list[int]] = [[] for _ in terms]
+    for child, parents in enumerate(lower_order(terms)):
+        for parent in parents:
+            children[parent].append(child)
+    rss, rank = scorer.removing(np.arange(len(terms)))
+    squares, df = rss - scorer.now.rss, scorer.now.rank - rank
+    tests = []
+    for position, (term, containing) in enumerate(zip(terms, children, strict=True)):
+        if containing:
+            scorer.move([], containing)
+            without = scorer.removing(np.array([position]))
+            squares[position] = without.rss[0] - scorer.now.rss
+            df[position] = scorer.now.rank - without.rank[0]
+            scorer.move(containing, [])
+        own, own_df = fitted.basis_of(term), int(df[position])
+        testable = own_df and fitted.variance > 0
+        f = squares[position] / own_df / fitted.variance if testable else np.nan
+        p = float(f_tail(f, own_df, fitted.residual_df))
+        robust = robust_test(fitted, own) if not containing and len(own) == own_df else ()
+        tests.append(TermTest(term.label, own_df, squares[position], f, p, *robust))
+    return tests
+
+
+def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
+    try:
+        return constraints(text, names)
+    except ModelbuildError as error:
+        raise ModelbuildError(
+            f"cannot read the hypothesis '{text}': {error.message}",
+            f"Write it like 'a = 1' or 'a = b, c = 0', with coefficients such as {listing(names, 12)}.",
+        ) from None
+
+
+def test_hypothesis(fitted: Fitted, stated: schema.Hypothesis, others: list[str]) -> Hypothesis:
+    """`others` names the coefficients that a candidate or another formula would have."""
+    names = [column.name for column in fitted.columns]
+
+    def untested(reason: str) -> Hypothesis:
+        return Hypothesis(stated.h0, stated.alternative, reason=reason)
+
+    known = list(dict.fromkeys(names + others))
+    weights, constants = parse_hypothesis(stated.h0, known)
+    if len(weights) > 1 and stated.alternative != "two-sided":
+        raise ModelbuildError(
+            "a joint hypothesis has no direction", "Remove alternative, or test each part alone."
+        )
+    if absent := [known[j] for j in np.flatnonzero(weights.any(axis=0)) if j >= len(names)]:
+        return untested(f"the final model has no coefficient for {listing(absent)}")
+    weights, solution = weights[:, : len(names)], fitted.solution
+    first = fitted.design.used[0]
+    weights, aliased = weights[:, solution.basis - first], weights[:, solution.aliased - first]
+    if not np.allclose(weights @ solution.relations, aliased, atol=1e-7):
+        return untested("aliased terms leave it without a unique estimate")
+    weights, constants = _independent(weights, constants)
+    if not fitted.variance > 0:
+        return untested("the fit is exact")
+    gaps = weights @ solution.estimates - constants
+    f, p = _wald(fitted, weights, gaps)
+    if np.isnan(f):
+        return untested("the robust covariance is singular here: too few clusters or rows")
+    if len(gaps) > 1:
+        return Hypothesis(stated.h0, stated.alternative, f, p, len(gaps))
+    t = float(np.copysign(np.sqrt(f), gaps[0]))
+    if stated.alternative != "two-sided":
+        p = float(t_tail(t if stated.alternative == "greater" else -t, fitted.df_tests))
+    return Hypothesis(stated.h0, stated.alternative, t, p, 1, float(gaps[0]))
+
+
+def _independent(weights: Floats, constants: Floats) -> tuple[Floats, Floats]:
+    """Without restrictions that follow from earlier ones."""
+    kept: list[int] = []
+    for row in range(len(weights)):
+        if np.linalg.matrix_rank(weights[[*kept, row]]) > len(kept):
+            kept.append(row)
+    point = np.linalg.lstsq(weights[kept], constants[kept])[0] if kept else None
+    if point is None or not np.allclose(weights @ point, constants, rtol=_SINGULAR, atol=1e-12):
+        raise ModelbuildError(
+            "this hypothesis contradicts itself or restricts nothing", "Check its parts."
+        )
+    return weights[kept], constants[kept]

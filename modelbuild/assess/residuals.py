@@ -1,0 +1,148 @@
+"""The one pass over the final model's residuals. Sums come back, and a few whole rows."""
+
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+
+from modelbuild.assess.covariance import FULL_LEVERAGE
+from modelbuild.assess.fitted import Fitted
+from modelbuild.data.table import Chunk, Coded
+from modelbuild.design.reduction import Regression
+from modelbuild.design.scales import log_scale
+from modelbuild.linalg.arrays import Floats, Indices, Mask, column_squares
+from modelbuild.linalg.lagged import Lagged
+from modelbuild.linalg.solution import Solution
+
+PLOTTED = 1_000  # rows, besides the extremes
+EXTREMES = 20  # by each of residual, leverage and influence
+_GOLDEN = (5**0.5 - 1) / 2  # multiples of it fall evenly, in step with no pattern in the data
+
+
+@dataclass(frozen=True)
+class RowFigures:
+    fitted: Floats
+    residual: Floats  # weighted
+    leverage: Floats
+    standardised: Floats
+    cook: Floats
+    q: Floats  # the weighted rows in the model's orthonormal basis, one a column
+    unweighted: Floats  # the same without the weights
+    roots: Floats  # of the weights
+
+    def extremes(self) -> Mask:
+        marked = np.zeros(len(self.cook), bool)
+        for values in (np.abs(self.standardised), self.leverage, self.cook):
+            marked[largest(values, EXTREMES)] = True
+        return marked
+
+
+def largest(values: Floats, most: int) -> Indices:
+    """Positions, largest value first; of equal values the earliest. NaN is left out."""
+    known = np.flatnonzero(~np.isnan(values))
+    if len(known) > most:
+        known = known[values[known] >= np.partition(values[known], -most)[-most]]
+    return known[np.argsort(-values[known], kind="stable")[:most]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """What is needed to work out each row's figures, small enough to send to a worker."""
+
+    regression: Regression
+    solution: Solution
+    variance: float
+    count: int
+
+    @classmethod
+    def of(cls, fitted: Fitted) -> "Rows":
+        return cls(fitted.regression, fitted.solution, fitted.variance, fitted.sample.size)
+
+    def figures(self, chunk: Chunk) -> RowFigures:
+        columns, roots = self.regression.build(chunk)
+        x = columns[self.solution.basis]
+        fitted, unweighted = self.solution.estimates @ x, self.solution.root.T @ x
+        q = unweighted if roots is None else unweighted * roots
+        roots = np.ones(len(fitted)) if roots is None else roots
+        residual, leverage = (columns[-1] - fitted) * roots, column_squares(q)
+        rest = np.where(leverage < FULL_LEVERAGE, 1 - leverage, np.nan)
+        standardised = residual / np.sqrt((self.variance or np.nan) * rest)
+        cook = standardised**2 * leverage / (self.solution.rank * rest)
+        return RowFigures(fitted, residual, leverage, standardised, cook, q, unweighted, roots)
+
+    def thinned(self, rows: Indices) -> Mask:
+        return np.asarray(rows * _GOLDEN % 1 < PLOTTED / self.count)
+
+
+@dataclass(frozen=True)
+class Sums:
+    residuals: list[Floats]  # weighted, in row order
+    press: float
+    influential: int  # rows with Cook's distance above 4 / n
+    smeared: float
+    reach: float  # the highest leverage that a row would have with a weight of 1
+    spread_products: Floats  # of [1, X, e²], for Breusch-Pagan
+    power_products: Floats  # [Q, e, ŷ², ŷ³]' [ŷ², ŷ³], for RESET
+    lagged: Lagged  # [Q, e]' lag(e)
+    lows: dict[str, float]
+    highs: dict[str, float]
+    counts: dict[str, Indices]  # of each level
+    points: Chunk
+
+
+def survey(fitted: Fitted) -> Sums:
+    rows = Rows.of(fitted)
+    centre = float(fitted.triangle.means()[-1]) if fitted.model.intercept else 0.0
+    weight = float(column_squares(fitted.triangle.matrix[:, :1])[0])
+    explained = max(fitted.measures.total - fitted.solution.rss, fitted.measures.floor)
+    summarise = partial(_summarise, rows, centre, (explained / weight) ** 0.5)
+    regression = fitted.regression
+    return fitted.sample.fold(regression.names, summarise, partial(_merge, rows), regression.width)
+
+
+@np.errstate(all="ignore")
+def _summarise(rows: Rows, centre: float, scale: float, chunk: Chunk) -> Sums:
+    figures = rows.figures(chunk)
+    e, standard = figures.residual, (figures.fitted - centre) / scale
+    squares = standard * standard * figures.roots
+    powers = np.array([e, squares, squares * standard])
+    spread = np.vstack([np.ones(len(e)), figures.unweighted, e * e / rows.variance])
+    logs = log_scale(rows.regression.responses[0])
+    numbers = {n: v for n, v in chunk.columns.items() if not isinstance(v, Coded)}
+    return Sums(
+        residuals=[e],
+        press=float(np.sum(figures.standardised**2 / (1 - figures.leverage)) * rows.variance),
+        influential=int(np.count_nonzero(figures.cook > 4 / rows.count)),
+        smeared=float(np.exp(e / figures.roots * logs.unit).sum()) if logs else np.nan,
+        reach=float((figures.leverage / figures.roots**2).max()),
+        spread_products=spread @ spread.T,
+        power_products=np.vstack([figures.q @ powers[1:].T, powers @ powers[1:].T]),
+        lagged=Lagged.of(np.vstack([figures.q, e]).T, np.ones(1), slice(-1, None)),
+        lows={name: float(values.min()) for name, values in numbers.items()},
+        highs={name: float(values.max()) for name, values in numbers.items()},
+        counts={
+            name: np.bincount(values.codes, minlength=len(values.levels))
+            for name, values in chunk.columns.items()
+            if isinstance(values, Coded)
+        },
+        points=chunk.where(figures.extremes() | rows.thinned(chunk.rows)),
+    )
+
+
+@np.errstate(all="ignore")
+def _merge(rows: Rows, parts: list[Sums]) -> Sums:
+    first, points = parts[0], Chunk.join([part.points for part in parts])
+    return Sums(
+        residuals=[block for part in parts for block in part.residuals],
+        press=sum(part.press for part in parts),
+        influential=sum(part.influential for part in parts),
+        smeared=sum(part.smeared for part in parts),
+        reach=max(part.reach for part in parts),
+        spread_products=np.sum([part.spread_products for part in parts], axis=0),
+        power_products=np.sum([part.power_products for part in parts], axis=0),
+        lagged=reduce(Lagged.then, [part.lagged for part in parts]),
+        lows={name: min(part.lows[name] for part in parts) for name in first.lows},
+        highs={name: max(part.highs[name] for part in parts) for name in first.highs},
+        counts={name: np.sum([p.counts[name] for p in parts], axis=0) for name in first.counts},
+        points=points.where(rows.figures(points).extremes() | rows.thinned(points.rows)),
+    )

@@ -1,0 +1,46 @@
+"""What all records share."""
+
+import msgspec
+
+Number = float | None  # None where the value is undefined or infinite
+
+
+class Record(msgspec.Struct, frozen=True):
+    pass
+
+
+class Fit(Record, frozen=True):
+    response: str
+    intercept: bool
+    terms: list[str]
+    rss: float
+    df_resid: int
+    r2: Number
+    adj_r2: Number
+    aic: Number
+    bic: Number
+
+    @property
+    def formula(self) -> str:
+        right = " + ".join(self.terms) or "1"
+        return f"{self.response} ~ {right}{'' if self.intercept else ' - 1'}"
+
+
+class CrossValidation(Record, frozen=True):
+    rmse: Number
+    r2: Number
+    folds: int
+    reason: str | None = None  # why there are no figures
+
+
+class Coefficient(Record, frozen=True):
+    name: str
+    term: str
+    key: str  # the same however the formula is spelt
+    estimate: Number  # None: aliased with earlier columns
+    se: Number = None
+    t: Number = None
+    p: Number = None
+    low: Number = None
+    high: Number = None
+    rounding: Number = None  # a change below this may be floating-point error

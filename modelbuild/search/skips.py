@@ -1,0 +1,64 @@
+"""Why each move that was not scored was not."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from modelbuild.audit.trail import Skipped
+from modelbuild.phrases import listing
+from modelbuild.search.loop import Turn
+from modelbuild.search.rules import Rule
+from modelbuild.search.space import Space, Swap
+
+
+def skipped(turn: Turn, space: Space, rule: Rule) -> list[Skipped]:
+    method = rule.settings.method
+    pending = np.where(turn.inside, method != "forward", method != "backward")
+    for moves in turn.scored:
+        if moves.action != "swap":
+            pending[moves.terms] = False
+    inside: list[bool] = turn.inside.tolist()
+    too_wide = set(turn.too_wide)
+    general = _why_no_additions(turn, rule)
+
+    def names(terms: Sequence[int]) -> str:
+        return listing(space.named(terms))
+
+    def reason(term: int) -> str:
+        if inside[term]:
+            if space.kept[term]:
+                return "a decision keeps it"
+            return f"hierarchy: needed by {names([c for c in space.children[term] if inside[c]])}"
+        if rivals := [rival for rival in space.rivals[term] if inside[rival]]:
+            return f"one_of: {names(rivals)} is in the model"
+        if missing := [parent for parent in space.parents[term] if not inside[parent]]:
+            return f"hierarchy: needs {names(missing)} first"
+        if term in turn.spanned:
+            if not turn.spanned[term]:
+                return "it has only one value or level in the rows used"
+            return f"aliased: adds nothing beyond {names(turn.spanned[term])}"
+        return "it would leave no residual degrees of freedom" if term in too_wide else general
+
+    terms = np.flatnonzero(pending).tolist()
+    return [Skipped(space.labels[term], reason(term)) for term in terms] + [
+        Skipped(" + ".join(space.named(swap.enters)), _why_no_swap(swap, turn, space))
+        for swap in turn.barred_swaps
+    ]
+
+
+def _why_no_additions(turn: Turn, rule: Rule) -> str:
+    if rule.measures.exact(turn.now.rss):
+        return "the fit is already exact"
+    limit = rule.settings.max_terms
+    if limit is not None and turn.inside.sum() >= limit:
+        return f"the model is at max_terms ({limit})"
+    return "a removal came first"
+
+
+def _why_no_swap(swap: Swap, turn: Turn, space: Space) -> str:
+    cause = "it would leave too many terms"
+    if space.kept[swap.leaves].any():
+        cause = "a decision keeps that form"
+    elif not space.permits(swap.applied(turn.inside)):
+        cause = "hierarchy or another one_of forbids it"
+    return f"no swap for {listing(space.named(swap.leaves))}: {cause}"

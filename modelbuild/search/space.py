@@ -1,0 +1,113 @@
+"""The models that a search may visit. Terms are positions in a list; a model is a mask."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from modelbuild.linalg.arrays import Indices, Mask
+
+Form = list[int]  # the terms of one entry of a `one_of`
+
+
+class Swap(NamedTuple):
+    enters: list[int]
+    leaves: list[int]
+
+    def applied(self, inside: Mask) -> Mask:
+        model = inside.copy()
+        model[self.leaves] = False
+        model[self.enters] = True
+        return model
+
+
+def rivals_of(groups: Sequence[Sequence[Form]], size: int) -> list[list[int]]:
+    """Two terms of a `one_of` are rivals unless one of its forms holds both."""
+    rivals: list[list[int]] = [[] for _ in range(size)]
+    for forms in groups:
+        homes: dict[int, set[int]] = {}
+        for position, form in enumerate(forms):
+            for term in form:
+                homes.setdefault(term, set()).add(position)
+        for a, b in combinations(homes, 2):
+            if homes[a].isdisjoint(homes[b]):
+                rivals[a].append(b)
+                rivals[b].append(a)
+    return rivals
+
+
+@dataclass(frozen=True)
+class Space:
+    labels: list[str]
+    parents: list[list[int]]  # all lower-order terms, not only the nearest; none without hierarchy
+    rivals: list[list[int]]
+    groups: list[list[Form]]
+    kept: Mask
+
+    @cached_property
+    def children(self) -> list[list[int]]:
+        children: list[list[int]] = [[] for _ in self.labels]
+        for child, parents in enumerate(self.parents):
+            for parent in parents:
+                children[parent].append(child)
+        return children
+
+    @cached_property
+    def _lineage(self) -> Indices:
+        return _edges(self.parents)
+
+    @cached_property
+    def _rivalry(self) -> Indices:
+        return _edges(self.rivals)
+
+    def _touched(self, ends: Indices, where: Mask) -> Mask:
+        touched = np.zeros(len(self.labels), bool)
+        touched[ends[where]] = True
+        return touched
+
+    def orphans(self, inside: Mask) -> Mask:
+        child, parent = self._lineage
+        return self._touched(child, ~inside[parent])
+
+    def outbid(self, inside: Mask) -> Mask:
+        term, rival = self._rivalry
+        return self._touched(term, inside[rival])
+
+    def addable(self, inside: Mask) -> Mask:
+        return ~(inside | self.orphans(inside) | self.outbid(inside))
+
+    def removable(self, inside: Mask) -> Mask:
+        child, parent = self._lineage
+        return inside & ~(self.kept | self._touched(parent, inside[child]))
+
+    def permits(self, model: Mask) -> bool:
+        broken = model & (self.orphans(model) | self.outbid(model))
+        return not broken.any() and bool(model[self.kept].all())
+
+    def full(self) -> Mask:
+        """All candidates, with the first form of each `one_of` that the kept terms allow."""
+        model = self.kept.copy()
+        for term in (term for forms in self.groups for form in forms for term in form):
+            model[term] |= not model[self.rivals[term]].any()
+        model |= np.array([not rivals for rivals in self.rivals], bool)
+        return model & ~self.orphans(model)
+
+    def swaps(self, inside: Mask) -> Iterator[Swap]:
+        """Each way to replace the form that is in the model, permitted or not."""
+        for forms in self.groups:
+            present = sorted({term for form in forms for term in form if inside[term]})
+            for form in forms:
+                swap = Swap([t for t in form if not inside[t]], [t for t in present if t not in form])
+                if swap.enters and swap.leaves:
+                    yield swap
+
+    def named(self, terms: Sequence[int] | Indices) -> list[str]:
+        return [self.labels[term] for term in terms]
+
+
+def _edges(neighbours: list[list[int]]) -> Indices:
+    pairs = [(term, other) for term, others in enumerate(neighbours) for other in others]
+    return np.array(pairs, int).reshape(-1, 2).T

@@ -1,0 +1,107 @@
+"""Best subset: state a search's space as a tree, and rescore what branch and bound finds."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from modelbuild import limits
+from modelbuild.errors import ModelbuildError
+from modelbuild.linalg.arrays import Floats, Indices, Mask
+from modelbuild.search.branch import BranchAndBound, Tree
+from modelbuild.search.measures import Score
+from modelbuild.search.rules import Rule
+from modelbuild.search.scorer import LeastSquares
+from modelbuild.search.space import Space
+
+# Where columns depend on each other, a ridge this small keeps every triangle invertible and
+# changes no RSS by a digit that matters. A dependent column's pivot is then about its size.
+_RIDGE = 1e-10
+_DEPENDENT = 1e-8
+
+
+@dataclass(frozen=True)
+class Optima:
+    by_size: list[tuple[Mask, Score]]  # the lowest RSS for each number of terms
+    scored: int
+    ruled_out: float
+
+
+def best_subsets(scorer: LeastSquares, space: Space, rule: Rule, label: str | None) -> Optima:
+    """Move `scorer`, which holds the kept terms, to the optimum. Sizes need a `label`."""
+    free, descendants, conflicts = _constraints(space)
+    own = [scorer.layout.beyond(term, space.parents[term]) for term in free.tolist()]
+    own = [columns if len(columns) else np.zeros(1, int) for columns in own]  # the constant
+    terms = np.repeat(np.arange(len(free)), [len(columns) for columns in own])
+    projection = scorer.projection
+    matrix = projection.work[projection.rank :, np.concatenate([*own, [-1]]).astype(int)]
+    deficient = scorer.adding_together(free.tolist()).rank < projection.rank + len(terms)
+    most = _most_terms(space, rule, conflicts, projection.rank)
+    dependent = _DEPENDENT if deficient else 0.0
+    unit = float(projection.scales[-1]) ** 2
+    floor = max(dependent**2, projection.floor / unit)
+    search = BranchAndBound(
+        Tree(descendants, conflicts, most, dependent, unit, floor), rule, bool(label), label
+    )
+    search.run(_padded(matrix, _RIDGE * deficient), terms, projection.rank)
+
+    def visit(found: Mask) -> tuple[Mask, Score]:
+        model = space.kept.copy()
+        model[free[found]] = True
+        enters, leaves = model & ~scorer.inside, scorer.inside & ~model
+        scorer.move(np.flatnonzero(enters).tolist(), np.flatnonzero(leaves).tolist())
+        if deficient:
+            _prefer_first_listed(scorer, space)
+        return scorer.inside.copy(), scorer.now
+
+    proven = np.flatnonzero(np.isfinite(search.lowest)) if label else []
+    by_size = [visit(search.models[size]) for size in proven if size or space.kept.any()]
+    visit(search.best)
+    subsets = sum(math.comb(len(free), size) for size in range(most + 1))
+    return Optima(by_size, search.scored, float(subsets - search.scored))
+
+
+def _constraints(space: Space) -> tuple[Indices, Mask, Mask]:
+    """The terms that may be chosen, which of them need which, and which exclude each other."""
+    count = len(space.labels)
+    if count - space.kept.sum() > limits.SUBSET_TERMS:
+        raise ModelbuildError(
+            f"{count:,} terms are past the limit of {limits.SUBSET_TERMS} for best_subset",
+            "Use method stepwise, or fewer candidates.",
+        )
+    needs, rivals = np.eye(count), np.zeros((count, count))
+    for term in range(count):
+        needs[term, space.parents[term]] = rivals[term, space.rivals[term]] = 1
+    conflicts = needs @ rivals @ needs.T > 0
+    free = np.flatnonzero(~(space.kept | conflicts.diagonal() | conflicts[space.kept].any(axis=0)))
+    return free, needs.T[np.ix_(free, free)] > 0, conflicts[np.ix_(free, free)]
+
+
+def _most_terms(space: Space, rule: Rule, conflicts: Mask, rank: int) -> int:
+    """No model has more free terms: it holds at most one of each clique of rivals."""
+    cliques: list[list[int]] = []
+    for term in range(len(conflicts)):
+        home = next((clique for clique in cliques if conflicts[term, clique].all()), None)
+        if home is None:
+            cliques.append(home := [])
+        home.append(term)
+    limit = rule.settings.max_terms
+    room = len(cliques) if limit is None else limit - int(space.kept.sum())
+    return min(len(cliques), room, rule.measures.rows - rank - 1)
+
+
+def _padded(matrix: Floats, ridge: float) -> Floats:
+    return np.concatenate([matrix, np.diag([ridge] * (matrix.shape[1] - 1) + [0.0])])
+
+
+def _prefer_first_listed(scorer: LeastSquares, space: Space) -> None:
+    """Aliased terms give equal models. Of those, take the one whose terms are listed first."""
+    target = scorer.now
+    for term in np.flatnonzero(space.removable(scorer.inside))[::-1].tolist():
+        if not space.removable(scorer.inside)[term]:
+            continue
+        scorer.move([], [term])
+        earlier = np.flatnonzero(space.addable(scorer.inside)[:term])
+        scores = scorer.adding(earlier)
+        same = (scores.rank == target.rank) & (np.abs(scores.rss / target.rss - 1) < 1e-10)
+        scorer.move([int(earlier[same][0]) if same.any() else term], [])

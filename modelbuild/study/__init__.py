@@ -1,0 +1,1 @@
+"""One spec carried out: plan it against the data, reduce the rows, search, and record."""

@@ -1,0 +1,45 @@
+"""Decisions that name nothing known, or that contradict each other."""
+
+from modelbuild.design.terms import Term
+from modelbuild.errors import Faults, ModelbuildError, suggest
+from modelbuild.study.plan import Plan, Ruling
+
+
+def check_decisions(plan: Plan, faults: Faults) -> None:
+    def fault(ruling: Ruling, message: str, hint: str) -> None:
+        place = plan.document.place(("decisions", ruling.position, ruling.decision.kind))
+        faults.add(ModelbuildError(message, hint, place))
+
+    known = set(plan.known_terms)
+    labels = [term.label for term in plan.known_terms]
+    for ruling in plan.rulings:
+        for term in ruling.terms:
+            if term not in known:
+                users = [t.label for t in plan.known_terms if set(term.columns) <= set(t.columns)]
+                hint = suggest(term.label, users or labels, "terms")
+                fault(ruling, f"'{term.label}' is not a term of any candidate or formula", hint)
+
+    kept: list[Term] = []
+    for ruling in plan.of_kind("keep"):
+        for term in ruling.terms:
+            if other := plan.excluded.get(term):
+                fault(
+                    ruling,
+                    f"{term.label} is kept here, but decision {other.position + 1} excludes it"
+                    + ("" if term in other.terms else " with its parent"),
+                    "Remove one of the two decisions.",
+                )
+            if rival := next((k for k in kept if plan.are_rivals(term, k)), None):
+                message = f"{term.label} and {rival.label} are both kept, but are forms of a one_of"
+                fault(ruling, message, "Keep one of them, or list them as plain candidates.")
+            kept.append(term)
+
+    for position, ruling in enumerate(plan.of_kind("choose")):
+        name, names = ruling.decision.subjects[0], [*plan.searches, *plan.formulas]
+        if position:
+            fault(ruling, "a second decision chooses the final model", "Keep one 'choose'.")
+        elif name not in names:
+            fault(ruling, f"no search or formula is called '{name}'", suggest(name, names, "names"))
+        elif name in plan.formulas and not plan.respects_decisions(plan.formulas[name]):
+            message = f"the formula '{name}' has an excluded term or lacks a kept one"
+            fault(ruling, message, "Change the formula, or remove one of the decisions.")

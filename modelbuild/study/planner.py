@@ -1,0 +1,228 @@
+"""From a loaded spec and its data to a plan, gathering every fault on the way."""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
+
+from modelbuild import limits
+from modelbuild.assess.covariance import Errors
+from modelbuild.data.reader import read_table
+from modelbuild.data.sources import Source, find_files
+from modelbuild.data.table import Runner, Table
+from modelbuild.design.formulas import FormulaReader
+from modelbuild.design.syntax import mentions
+from modelbuild.design.terms import Factor, Model, Term
+from modelbuild.errors import ModelbuildError, suggest
+from modelbuild.spec import schema
+from modelbuild.spec.document import KeyPath
+from modelbuild.spec.loading import Loaded
+from modelbuild.study.conflicts import check_decisions
+from modelbuild.study.plan import Plan, Ruling, Sign, columns_behind
+
+Read = TypeVar("Read")
+
+_MODEL_SECTIONS = {"response", "formulas", "candidates", "searches"}
+
+
+def find_sources(loaded: Loaded) -> list[Source]:
+    with loaded.faults.gather(), loaded.document.blame(("data", "path")):
+        if loaded.spec.data.path:
+            return find_files(loaded.spec.data.path, loaded.folder)
+        if "data" not in loaded.damaged:
+            raise ModelbuildError("the spec names no data", "Add 'data: FILE'.")
+    raise loaded.faults.combined()
+
+
+def make_plan(loaded: Loaded, sources: Sequence[Source], cluster: Runner | None = None) -> Plan:
+    wanted = _mentioned(loaded.spec)
+    with loaded.faults.gather():
+        table = read_table(sources, loaded.spec.data, wanted, "." in wanted, cluster)
+        if plan := _Planner(loaded, table).plan():
+            check_decisions(plan, loaded.faults)
+            if not loaded.faults.errors:
+                return plan
+    raise loaded.faults.combined()
+
+
+def _mentioned(spec: schema.Spec) -> set[str]:
+    texts = [spec.response, spec.weights, *spec.formulas.values()]
+    texts += [form for candidate in spec.candidates for form in candidate.one_of]
+    texts += [t for d in spec.decisions if d.kind not in ("choose", "note") for t in d.subjects]
+    texts += [spec.inference.errors.cluster, *spec.checks.signs]
+    texts += [spec.validation.folds] if isinstance(spec.validation.folds, str) else []
+    return set().union(*(mentions(text) for text in texts if text))
+
+
+class _Planner:
+    def __init__(self, loaded: Loaded, table: Table) -> None:
+        self.spec, self.document, self.faults = loaded.spec, loaded.document, loaded.faults
+        self.damaged = loaded.damaged
+        self.table = table
+        self.reader = FormulaReader(table)
+        self.origins: dict[str, KeyPath] = {}
+
+    def _fault(self, path: KeyPath, message: str, hint: str, key: bool = False) -> None:
+        self.faults.add(ModelbuildError(message, hint, self.document.place(path, key)))
+
+    def _read(self, path: KeyPath, text: str, read: Callable[[str], Read]) -> Read | None:
+        result = None
+        try:
+            result = read(text)
+        except ModelbuildError as error:
+            self.reader.faults.append(error)
+        errors, self.reader.faults = self.reader.faults, []
+        for error in errors:
+            with self.faults.gather(), self.document.blame(path, text):
+                raise error
+        return None if errors else result
+
+    def _note(self, path: KeyPath, factors: Iterable[Factor]) -> None:
+        for factor in factors:
+            self.origins.setdefault(factor.key, path)
+
+    def _factor(self, path: KeyPath, text: object, read: Callable[[str], Factor]) -> Factor | None:
+        factor = self._read(path, text, read) if isinstance(text, str) else None
+        self._note(path, filter(None, [factor]))
+        return factor
+
+    def _terms(self, path: KeyPath, text: str, reserved: Iterable[str]) -> list[Term]:
+        terms = self._read(path, text, lambda t: self.reader.candidates(t, set(reserved))) or []
+        self._note(path, (factor for term in terms for factor in term.factors))
+        return terms
+
+    def plan(self) -> Plan | None:
+        spec, reader = self.spec, self.reader
+        self._check_named_columns()
+        response = self._factor(("response",), spec.response, lambda t: reader.quantity(t, "response"))
+        weights = self._factor(("weights",), spec.weights, lambda t: reader.quantity(t, "weight"))
+        stated = spec.inference.errors
+        cluster = self._factor(("inference", "errors", "cluster"), stated.cluster, reader.grouping)
+        folds = self._factor(("validate", "folds"), spec.validation.folds, reader.grouping)
+        reserved = columns_behind(filter(None, [weights, folds]))
+        formulas = self._formulas(response, reserved)
+        if not spec.response:
+            response = next((model.response for model in formulas.values()), None)
+        reserved += response.columns if response else []
+        candidates, groups = self._candidates(response, reserved)
+        searches = self._searches(formulas, response)
+        if not spec.candidates:
+            same = (model for model in formulas.values() if model.response == response)
+            candidates = list(dict.fromkeys(t for m in same for t in m.terms)) if searches else []
+        known = {*candidates, *(term for model in formulas.values() for term in model.terms)}
+        sound = not self.faults.errors  # else a faulty candidate would seem an unknown term too
+        rulings = [self._ruling(i, d, reserved) for i, d in enumerate(spec.decisions)]
+        signs = [self._sign(*entry, known if sound else None) for entry in spec.checks.signs.items()]
+        self._check_outline(response, formulas)
+        if not sound or response is None:
+            return None
+        errors = Errors(spec.inference.level, stated.plain == "hc3", stated.hac, cluster)
+        return Plan(
+            spec, self.document, self.table, response, weights, formulas, candidates, groups,
+            searches, rulings, errors, folds, signs, reader.passed_over, self.origins,
+        )
+
+    def _check_named_columns(self) -> None:
+        header = [name for name in self.table.header if name]
+        for key in ("types", "missing"):
+            for name in getattr(self.spec.data, key):
+                if name not in header and name != "*":
+                    message = f"the data has no column '{name}'"
+                    self._fault(("data", key, name), message, suggest(name, header, "columns"), True)
+
+    def _check_outline(self, response: Factor | None, formulas: dict[str, Model]) -> None:
+        spec = self.spec
+        if self.damaged & _MODEL_SECTIONS:
+            return
+        if not spec.candidates and not spec.formulas:
+            hint = "Add 'candidates' with a 'response', or 'formulas'."
+            self._fault((), "the spec has no model to fit", hint)
+        elif not spec.response and not spec.formulas:
+            self._fault(("candidates",), "candidates need a response", "Add 'response: COLUMN'.", True)
+        elif response and not spec.candidates and len(formulas) == len(spec.formulas):
+            if all(model.response != response for model in formulas.values()):
+                message = f"no formula has the response {response.label}"
+                self._fault(("response",), message, "Correct or remove 'response'.")
+
+    def _formulas(self, response: Factor | None, reserved: list[str]) -> dict[str, Model]:
+        formulas: dict[str, Model] = {}
+        for name, text in self.spec.formulas.items():
+            path = ("formulas", name)
+            model = self._read(path, text, lambda t: self.reader.formula(t, response, reserved))
+            if model:
+                formulas[name] = model
+                self._note(path, [model.response, *(f for t in model.terms for f in t.factors)])
+                self._refuse_response(path, model.terms, model.response)
+        return formulas
+
+    def _refuse_response(self, path: KeyPath, terms: Iterable[Term], response: Factor) -> None:
+        """A ratio such as y / size may be explained by size, but nothing by its own numerator."""
+        for term in terms:
+            if response.columns[0] in term.columns:
+                message = f"{term.label} uses '{response.columns[0]}', as the response does"
+                self._fault(path, message, "Remove it: a response cannot explain itself.")
+                return
+
+    def _candidates(
+        self, response: Factor | None, reserved: list[str]
+    ) -> tuple[list[Term], list[list[list[Term]]]]:
+        candidates: dict[Term, None] = {}
+        groups = []
+        for i, candidate in enumerate(self.spec.candidates):
+            forms = []
+            for j, text in enumerate(candidate.one_of):
+                path = ("candidates", i, "one_of", j)
+                forms.append(self._terms(path, text, reserved))
+                candidates |= dict.fromkeys(forms[-1])
+                if response:
+                    self._refuse_response(path, forms[-1], response)
+            if len(forms) > 1:
+                groups.append(forms)
+            if len(candidates) > limits.TERMS:
+                message = f"the candidates are past the limit of {limits.TERMS:,} terms"
+                self._fault(("candidates", i), message, "List fewer interactions.")
+                break
+        return list(candidates), groups
+
+    def _searches(
+        self, formulas: dict[str, Model], response: Factor | None
+    ) -> dict[str, schema.Search]:
+        listed = self.spec.searches or ([schema.Search()] if self.spec.candidates else [])
+        taken = {*self.spec.formulas, *(search.name for search in listed)}
+        searches: dict[str, schema.Search] = {}
+        for i, search in enumerate(listed):
+            name, copy = search.name or search.method, 1
+            while not search.name and (name in taken or name in searches):
+                name = f"{search.method}_{(copy := copy + 1)}"
+            if name in searches or name in self.spec.formulas:
+                message = f"another search or formula is also called '{name}'"
+                self._fault(("searches", i, "name"), message, "Give each its own name.")
+            searches[name] = search
+            starts = ["empty", "full", *self.spec.formulas]
+            start = formulas.get(search.start or "")
+            if search.start not in (None, *starts) and "formulas" not in self.damaged:
+                hint = suggest(search.start or "", starts, "choices")
+                self._fault(("searches", i, "start"), f"there is no start '{search.start}'", hint)
+            elif start and response and (start.response != response or not start.intercept):
+                message = f"'{search.start}' has another response than the search, or no intercept"
+                self._fault(("searches", i, "start"), message, "Start from another formula.")
+        return searches
+
+    def _ruling(self, i: int, decision: schema.Decision, reserved: list[str]) -> Ruling:
+        path: KeyPath = ("decisions", i, decision.kind)
+        terms: list[Term] = []
+        if decision.kind in ("keep", "exclude"):
+            for j, text in enumerate(decision.subjects):
+                terms += self._terms((*path, j), text, reserved)
+        return Ruling(i, decision, terms, self._factor(path, decision.drop_rows, self.reader.condition))
+
+    def _sign(self, written: str, sign: str, known: set[Term] | None) -> Sign:
+        path = ("checks", "signs", written)
+        if written == "Intercept":
+            return Sign(written, written, False, sign)
+        text = written if written in self.table.header else re.sub(r"\[[^][]*\](?=:|$)", "", written)
+        terms = self._terms(path, text, ())
+        term = next((term for term in known or () if [term] == terms), None)
+        if known is not None and terms and term is None:
+            hint = suggest(text, sorted(term.label for term in known), "terms")
+            self._fault(path, f"'{text}' is not a term of any candidate or formula", hint, True)
+        return Sign(written, term.label if term else text, text != written, sign)
