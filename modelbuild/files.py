@@ -1,7 +1,7 @@
 """Bytes in, files out, and the folders that ship with the package."""
 
 import secrets
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def explained(path: Path | str, action: str, hint: str) -> Iterator[None]:
         raise ModelbuildError(f"cannot {action}: {cause}", hint, Place(str(path))) from None
 
 
-def write_together(contents: Mapping[Path, bytes]) -> None:
+def write_together(contents: Mapping[Path, bytes | Iterable[bytes]]) -> None:
     """Replace all of the files or none: each is written in full before any is renamed."""
     hint = "Earlier outputs are untouched. Check the path, its permissions and the free space."
     drafts: dict[Path, Path] = {}
@@ -46,7 +46,8 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
                     raise IsADirectoryError("a folder has that name")
                 path.parent.mkdir(parents=True, exist_ok=True)
                 drafts[path] = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-                drafts[path].write_bytes(content)
+                with drafts[path].open("wb") as file:
+                    file.writelines([content] if isinstance(content, bytes) else content)
         try:
             _rename(drafts)
         except KeyboardInterrupt:

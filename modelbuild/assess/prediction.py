@@ -1,6 +1,5 @@
 """Predictions for a table of new rows, one output row for each input row."""
 
-from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -13,7 +12,7 @@ from modelbuild.audit.final import Predictor
 from modelbuild.data.reader import read_table
 from modelbuild.data.sample import Sample
 from modelbuild.data.sources import Source
-from modelbuild.data.table import Chunk, Coded, Table, is_missing
+from modelbuild.data.table import Chunk, Coded, Table, Values, is_missing
 from modelbuild.design.learning import recode
 from modelbuild.design.scales import log_scale
 from modelbuild.errors import Faults, ModelbuildError, Place, suggest
@@ -21,19 +20,24 @@ from modelbuild.linalg.arrays import Mask
 from modelbuild.spec.schema import Data
 
 
-def read_new_rows(forecaster: Forecaster, sources: Sequence[Source], options: Data) -> Table:
+def columns_needed(forecaster: Forecaster) -> list[str]:
+    """The model's, and those of its weights, which new rows may leave out."""
+    return [*forecaster.design.names, *(forecaster.weights.columns if forecaster.weights else ())]
+
+
+def _read(forecaster: Forecaster, source: Source, options: Data) -> Table:
     """With the types and missing-value codes that the model's data had."""
     record = forecaster.record
     types = {v.name: "number" if v.levels is None else "category" for v in record.variables}
     update = {"types": types, "missing": record.missing, "case": "keep"}
-    wanted = {*types, *(forecaster.weights.columns if forecaster.weights else ())}
-    table = read_table(sources, options.model_copy(update=update), wanted, everything=not types)
+    wanted = set(columns_needed(forecaster))
+    table = read_table([source], options.model_copy(update=update), wanted, everything=not types)
     faults = Faults()
     for name in types:
         if name not in table.columns:
             hint = suggest(name, filter(None, table.header), "columns")
             message = f"the model needs a column '{name}'"
-            faults.add(ModelbuildError(message, hint, Place(sources[0].name)))
+            faults.add(ModelbuildError(message, hint, Place(source.name)))
     for name, column in table.columns.items():
         if column.fault and name in wanted:
             faults.add(column.fault)
@@ -41,14 +45,18 @@ def read_new_rows(forecaster: Forecaster, sources: Sequence[Source], options: Da
     return table
 
 
+def _typical_row(record: Predictor) -> Chunk:
+    columns: dict[str, Values] = {
+        v.name: Coded(np.zeros(1, int), tuple(v.levels)) if v.levels else np.array([v.typical])
+        for v in record.variables
+    }
+    return Chunk.of(columns, 1)
+
+
 def restore(record: Predictor) -> Forecaster:
     try:
         forecaster = Forecaster(record)
-        typical = {
-            v.name: Coded(np.zeros(1, int), tuple(v.levels)) if v.levels else np.array([v.typical])
-            for v in record.variables
-        }
-        forecaster.at(Chunk.of(typical, 1))
+        _predict_chunk(forecaster, _typical_row(record))
     except Exception:  # an edited file can be inconsistent in any number of ways
         raise ModelbuildError(
             "the model stored in this audit is damaged", "Run the spec again to rewrite it."
@@ -56,11 +64,13 @@ def restore(record: Predictor) -> Forecaster:
     return forecaster
 
 
-def predict(forecaster: Forecaster, table: Table) -> Any:
+def predict_rows(forecaster: Forecaster, source: Source, options: Data) -> Any:
     """An Arrow table of the new columns."""
-    weights = forecaster.weights.columns if forecaster.weights else []
-    names = [*forecaster.design.names, *(name for name in weights if name in table.columns)]
     summarise = partial(_predict_chunk, forecaster)
+    if source.is_empty_frame:
+        return pa.Table.from_batches(summarise(_typical_row(forecaster.record)))[:0]
+    table = _read(forecaster, source, options)
+    names = [name for name in columns_needed(forecaster) if name in table.columns]
     sample, width = Sample.everything(table), forecaster.design.width
     return pa.Table.from_batches(sample.fold(names, summarise, lambda p: [*chain(*p)], width))
 

@@ -49,6 +49,10 @@ class Source:
     name: str
     content: Path | pd.DataFrame
 
+    @property
+    def is_empty_frame(self) -> bool:
+        return not isinstance(self.content, Path) and not len(self.content)
+
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Name this source in errors, and put the readers' own complaints in our terms."""

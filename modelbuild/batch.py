@@ -1,0 +1,80 @@
+"""`modelbuild run` for one spec or many: where each one's files go, and the index page."""
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from modelbuild import api, terminal
+from modelbuild.audit.codec import AUDIT_NAME, locate
+from modelbuild.errors import ModelbuildError, Place
+from modelbuild.files import write_together
+from modelbuild.report import outputs
+
+_DEFAULT_FOLDER = Path("reports")
+
+
+@dataclass(frozen=True)
+class Options:
+    output: Path | None
+    baseline: Path | None
+    tolerance: float
+    templates: Path | None
+    scheduler: str | None
+    stamp: str | None
+
+
+def _names(specs: list[Path]) -> list[str]:
+    """Each spec's own name; with its folder's in front where two share one."""
+    stems = Counter(spec.stem.casefold() for spec in specs)
+    names = [
+        spec.stem if stems[spec.stem.casefold()] == 1 else f"{spec.resolve().parent.name}-{spec.stem}"
+        for spec in specs
+    ]
+    name, times = Counter(name.casefold() for name in names).most_common(1)[0]
+    if times > 1:
+        raise ModelbuildError(f"{times} specs would write to the folder '{name}'", "Rename them.")
+    return names
+
+
+def run_all(specs: list[Path], options: Options) -> list[outputs.Entry]:
+    specs = list({spec.resolve(): spec for spec in specs}.values())
+    several, root = len(specs) > 1, options.output or _DEFAULT_FOLDER
+    if several and options.baseline and not options.baseline.is_dir():
+        hint = f"Name a folder that holds <spec name>/{AUDIT_NAME} for each."
+        raise ModelbuildError("several specs need a baseline each", hint, Place(str(options.baseline)))
+    entries = []
+    for spec, name in zip(specs, _names(specs), strict=True):
+        folder = root if options.output and not several else root / name
+        baseline = options.baseline
+        if baseline and (several or (baseline / name).is_dir()):
+            baseline = baseline / name / AUDIT_NAME
+        try:
+            entries.append(outputs.Entry(name, _run_one(spec, folder, baseline, options).record))
+        except ModelbuildError as error:
+            terminal.complain(error)
+            entries.append(outputs.Entry(name, None, str(error).replace(str(spec), spec.name)))
+        if several:
+            terminal.say()
+    if several:
+        write_together(outputs.index(entries, root, options.templates))
+        terminal.say(f"Index: {root / 'index.html'}")
+    return entries
+
+
+def _run_one(spec: Path, folder: Path, baseline: Path | None, options: Options) -> api.Audit:
+    if baseline and locate(baseline).resolve() == (folder / AUDIT_NAME).resolve():
+        raise ModelbuildError(
+            "this run would overwrite its own baseline, and the next would pass unapproved",
+            "Copy the approved audit to a folder of its own, or choose another output with -o.",
+            Place(str(baseline)),
+        )
+    with terminal.showing_progress():
+        audit = api.run(
+            spec, baseline=baseline, tolerance=options.tolerance, scheduler=options.scheduler
+        )
+        audit = api.Audit(replace(audit.record, stamp=options.stamp))
+        audit.write(folder, options.templates)
+    terminal.show_run(audit.record, folder)
+    return audit

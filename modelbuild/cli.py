@@ -1,0 +1,226 @@
+"""The commands: parse, call, print. Each imports what it needs, so that `--help` is instant."""
+
+import gc
+import json
+import os
+import sys
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from modelbuild import __version__
+from modelbuild.audit import codec
+from modelbuild.audit.difference import TOLERANCE
+from modelbuild.errors import ModelbuildError, Place
+from modelbuild.files import write_together
+from modelbuild.phrases import count
+
+CHANGED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    help="Declare a regression model search in YAML; get an audit trail of every model tried.",
+    epilog="Exit status: 0 done; 1 a check failed or the model changed; 2 bad input.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+Specs = Annotated[list[Path], typer.Argument(metavar="SPEC...", help="YAML specs.")]
+AuditFile = Annotated[Path, typer.Argument(help="An audit.json, or its folder.")]
+Templates = Annotated[Path | None, typer.Option(help="A folder of templates that override ours.")]
+Tolerance = Annotated[
+    float,
+    typer.Option(
+        min=0, help="How far a coefficient may move, as a share of its old value or standard error."
+    ),
+]
+Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
+Decimal = Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves doubt.")]
+Encoding = Annotated[str | None, typer.Option(help="The text encoding, where it is unusual.")]
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"modelbuild {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    specs: Specs,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: reports/<spec name>/")
+    ] = None,
+    baseline: Annotated[
+        Path | None,
+        typer.Option(help="An approved audit.json. For several specs, a folder with one each."),
+    ] = None,
+    tolerance: Tolerance = TOLERANCE,
+    templates: Templates = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
+    timestamp: Annotated[bool, typer.Option("--timestamp", help="Record the time.")] = False,
+) -> None:
+    """Run specs, and write report.html, audit.json, summary.md and junit.xml."""
+    from modelbuild import batch
+
+    stamp = f"{datetime.now(UTC):%Y-%m-%d %H:%M} UTC" if timestamp else None
+    options = batch.Options(output, baseline, tolerance, templates, scheduler, stamp)
+    entries = batch.run_all(specs, options)
+    if any(entry.run is None for entry in entries):
+        raise typer.Exit(BAD_INPUT)
+    raise typer.Exit(0 if all(entry.run and entry.run.passed for entry in entries) else CHANGED)
+
+
+@app.command()
+def init(
+    data: Annotated[Path | None, typer.Argument(help="A table to write a spec for.")] = None,
+    response: Annotated[str | None, typer.Option(help="What to explain.")] = None,
+    example: Annotated[str | None, typer.Option(help="ames, cement or wages.")] = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The spec to write; an example's folder.")
+    ] = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write a commented starter spec, or copy an example with its data."""
+    from modelbuild import starter, terminal
+
+    if example and not data:
+        spec = starter.copy_example(example, output or Path())
+    elif data and response and not example:
+        spec = output or Path(f"{data.name.partition('.')[0] or 'spec'}.yaml")
+        starter.write_starter(data, response, spec, sheet=sheet, decimal=decimal, encoding=encoding)
+    else:
+        raise ModelbuildError(
+            "init needs a table and its response, or else an example",
+            "Run 'modelbuild init DATA --response COLUMN' or 'modelbuild init --example wages'.",
+        )
+    terminal.say(f"Wrote {spec}. Next: modelbuild run {spec}")
+
+
+@app.command()
+def check(specs: Specs) -> None:
+    """Validate specs against their data, without searching."""
+    from modelbuild import api, terminal
+
+    status = 0
+    for spec in specs:
+        try:
+            with terminal.showing_progress():
+                found = api.check(spec)
+        except ModelbuildError as error:
+            terminal.complain(error)
+            status = BAD_INPUT
+        else:
+            rows = f"{found['used']:,} of {count(found['read'], 'row')}"
+            terminal.say(f"{spec} is valid: {count(found['terms'], 'term')}, {rows} usable.")
+    raise typer.Exit(status)
+
+
+@app.command()
+def predict(
+    audit: AuditFile,
+    new_data: Annotated[Path, typer.Argument(help="A table of new rows.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: standard output.")
+    ] = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+) -> None:
+    """Write the new rows as CSV, with the fit and its intervals."""
+    from modelbuild import api, terminal
+
+    if output and output.resolve() in (new_data.resolve(), codec.locate(audit).resolve()):
+        raise ModelbuildError("the output would replace an input", "Name another file.", Place(str(output)))
+    with terminal.showing_progress():
+        options = {"sheet": sheet, "decimal": decimal, "encoding": encoding}
+        blocks = api.predict_file(api.load(audit), new_data, **options)
+        if output:
+            write_together({output: blocks})
+        elif sys.stdout.isatty():
+            terminal.say(b"".join(blocks).decode(errors="replace").rstrip())
+        else:
+            sys.stdout.buffer.writelines(blocks)
+
+
+@app.command()
+def why(audit: AuditFile, term: Annotated[str, typer.Argument(help="A term or a column.")]) -> None:
+    """Show a term's history in every search."""
+    from modelbuild import terminal
+    from modelbuild.review.why import report
+
+    terminal.say("\n".join(report(codec.read(audit), term)))
+
+
+@app.command()
+def diff(old: AuditFile, new: AuditFile, tolerance: Tolerance = TOLERANCE) -> None:
+    """Say what changed between two audits; exit 1 if the model did."""
+    from modelbuild import terminal
+    from modelbuild.review.diff import compare
+
+    found = compare(codec.read(old), codec.read(new), tolerance)
+    terminal.show_diff(found)
+    raise typer.Exit(CHANGED if found.model.changed else 0)
+
+
+@app.command()
+def report(
+    audit: AuditFile,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="Default: the audit's folder.")
+    ] = None,
+    templates: Templates = None,
+) -> None:
+    """Render report.html, summary.md and junit.xml again, without the data."""
+    from modelbuild import terminal
+    from modelbuild.report import outputs
+
+    folder = output or codec.locate(audit).parent
+    write_together(outputs.rendered(codec.read(audit), folder, templates))
+    terminal.say(f"Report: {folder / 'report.html'}")
+
+
+@app.command()
+def schema() -> None:
+    """Print the spec's JSON Schema, for editors."""
+    from modelbuild.spec.schema import Spec
+
+    print(json.dumps(Spec.model_json_schema(), indent=2))
+
+
+def main() -> None:
+    # BLAS is used on one thread, so starting its own threads would only cost time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and trails make millions of objects and no cycles; collecting them is wasted work.
+    gc.set_threshold(200_000, 50)
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(AttributeError):
+            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+    try:
+        app()
+    except (ModelbuildError, MemoryError) as error:
+        from modelbuild import terminal
+
+        hint = "Earlier outputs are untouched. Use fewer candidates, or a machine with more."
+        terminal.complain(ModelbuildError("out of memory", hint) if isinstance(error, MemoryError) else error)
+        sys.exit(BAD_INPUT)
+    except SystemExit as stop:
+        if stop.code == INTERRUPTED:
+            print("Interrupted. No output was left half written.", file=sys.stderr)
+        raise

@@ -1,0 +1,1 @@
+"""Questions put to a finished audit. Nothing here sees the data or the engine."""

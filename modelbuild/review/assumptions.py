@@ -1,0 +1,117 @@
+"""A plain verdict on each assumption. A breach must be both significant and large enough."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from modelbuild.audit.final import Final, Test
+from modelbuild.phrases import fixed, p_equals, percent
+
+ALPHA = 0.01
+_CURVATURE = 0.01  # share of the residual sum of squares
+_UNEVEN = 0.2  # the fitted variance's coefficient of variation
+_CORRELATION = 0.1
+_SKEWNESS, _KURTOSIS = 0.5, 1.0
+
+Status = Literal["holds", "slight", "breach", "handled", "untested"]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    topic: str
+    title: str
+    status: Status
+    test: str
+    headline: str
+    advice: str = ""
+
+
+def _verdict(
+    topic: str, title: str, test: Test, shown: str, large: bool, breach: str, advice: str
+) -> Verdict:
+    if test.p is None:
+        return Verdict(topic, title, "untested", "", f"Not tested: {test.reason}")
+    shown = f"{shown}, {p_equals(test.p)}"
+    if test.p >= ALPHA:
+        return Verdict(topic, title, "holds", shown, "No clear sign of a breach")
+    if not large:
+        return Verdict(topic, title, "slight", shown, "Detectable, but too small to matter")
+    return Verdict(topic, title, "breach" if advice else "handled", shown, breach, advice)
+
+
+def _linearity(final: Final) -> Verdict:
+    test, name = final.diagnostics.reset, final.diagnostics.curved
+    if name and not name.replace(".", "_").isidentifier():
+        name = f"`{name}`"
+    remedy = f"I({name}**2) or bs({name}, df=4)" if name else "an interaction or a spline"
+    return _verdict(
+        "linearity",
+        "Linearity",
+        test,
+        f"RESET F = {fixed(test.statistic)}",
+        (test.size or 0) >= _CURVATURE,
+        f"The residuals follow a curve, which holds {percent(test.size)} of their variance",
+        f"Coefficients and predictions are biased where it bends. Try {remedy} as a candidate, "
+        "or transform the response.",
+    )
+
+
+def _constant_variance(final: Final) -> Verdict:
+    test = final.diagnostics.breusch_pagan
+    transform = "" if final.response.startswith(("log", "np.log")) else ", or try a log response"
+    return _verdict(
+        "variance",
+        "Constant variance",
+        test,
+        f"Breusch-Pagan χ² = {fixed(test.statistic)} on {test.df} df",
+        (test.size or 0) >= _UNEVEN,
+        "The residuals' spread is not constant"
+        + ("; the robust errors allow for it, but prediction intervals do not" * final.robust),
+        ""
+        if final.robust
+        else "Standard errors, p-values and prediction intervals are unreliable. Set "
+        f"'inference: {{errors: hc3}}'{transform}.",
+    )
+
+
+def _independence(final: Final) -> Verdict:
+    test = final.diagnostics.breusch_godfrey
+    handled = final.errors.startswith(("Newey", "clustered"))
+    return _verdict(
+        "independence",
+        "Independence in row order",
+        test,
+        f"Durbin-Watson {fixed(final.diagnostics.durbin_watson)}; "
+        f"Breusch-Godfrey χ² = {fixed(test.statistic)}",
+        abs(test.size or 0) >= _CORRELATION,
+        f"Neighbouring rows have correlated residuals (r = {fixed(test.size)})"
+        + ("; the standard errors are robust to that" * handled),
+        ""
+        if handled
+        else "If the order is time or groups, standard errors and p-values are unreliable: set "
+        "'inference: {errors: {hac: 4}}' or '{cluster: COLUMN}'. Sorting the file by the response "
+        "has the same look and does no harm.",
+    )
+
+
+def _normality(final: Final) -> Verdict:
+    found = final.diagnostics
+    test, shown = found.shapiro_wilk, f"Shapiro-Wilk W = {fixed(found.shapiro_wilk.statistic, 3)}"
+    if test.p is None and final.df_resid > 3:
+        test, shown = found.jarque_bera, f"Jarque-Bera χ² = {fixed(found.jarque_bera.statistic)}"
+    skewed = abs(found.skewness or 0) >= _SKEWNESS
+    shape = "skewed" if skewed else "heavy-tailed" if (found.excess_kurtosis or 0) > 0 else "flat"
+    harm = "Prediction intervals" + (" and p-values" if final.df_resid < 100 else "")
+    return _verdict(
+        "normality",
+        "Normality",
+        test,
+        shown,
+        skewed or abs(found.excess_kurtosis or 0) >= _KURTOSIS,
+        f"The residuals are {shape} (skewness {fixed(found.skewness)}, excess kurtosis "
+        f"{fixed(found.excess_kurtosis)})",
+        f"{harm} are only approximate. Look at the unusual rows, or transform the response.",
+    )
+
+
+def verdicts(final: Final) -> list[Verdict]:
+    return [judge(final) for judge in (_linearity, _constant_variance, _independence, _normality)]

@@ -1,0 +1,157 @@
+"""First specs: a commented one for the user's data, or a copy of a bundled example."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from modelbuild.data.reader import read_table
+from modelbuild.data.sample import Sample, choose_rows
+from modelbuild.data.sources import find_files
+from modelbuild.data.table import Table
+from modelbuild.design.formulas import FormulaReader
+from modelbuild.design.syntax import mentions, quote_name
+from modelbuild.errors import ModelbuildError, Place, suggest
+from modelbuild.files import bundled, write_together
+from modelbuild.phrases import count, one_line, percent
+from modelbuild.spec.document import scalar
+from modelbuild.spec.loading import load_dict, load_file
+
+_MOST_LEVELS = 50
+_MOST_MISSING = 0.2  # of one column
+_FEWEST_COMPLETE = 0.5  # of the rows, over all candidates
+_MOST_SQUARES = 10
+_VARIED = 10  # distinct values, from which a curve is worth trying
+
+_CLOSING = """
+searches:
+  - method: stepwise   # forward | backward | stepwise | best_subset
+    criterion: f       # f | adj_r2 | aic | aicc | bic | cp
+    enter: 0.05
+    remove: 0.10
+
+validate:
+  folds: 10            # cross-validate the whole search
+  resamples: 100       # how often is each term chosen?
+  permutations: 100    # what does the search reach by chance?
+
+# decisions:           # keep, exclude, drop_rows, choose or note, each with its reason
+#   - keep: {example}
+#     reason: Theory requires it.
+
+# checks:              # a failure gives exit status 1
+#   min_cv_r2: 0.25
+#   max_vif: 10
+"""
+
+
+def _write_new(contents: Mapping[Path, bytes]) -> None:
+    for path, content in contents.items():
+        if path.exists() and not (path.is_file() and path.read_bytes() == content):
+            hint = "Nothing was written. Move that file, or choose another place with -o."
+            raise ModelbuildError("this file already exists", hint, Place(str(path)))
+    write_together(contents)
+
+
+def copy_example(name: str, folder: Path) -> Path:
+    specs = {path.stem: path for path in sorted(bundled("specs").glob("*.yaml"))}
+    if name not in specs:
+        raise ModelbuildError(f"there is no example '{name}'", suggest(name, specs, "examples"))
+    files = [specs[name].name, load_file(specs[name]).spec.data.path or ""]
+    _write_new({folder / file: (bundled("specs") / file).read_bytes() for file in files})
+    return folder / specs[name].name
+
+
+@dataclass
+class _Columns:
+    chosen: list[str] = field(default_factory=list)
+    left_out: dict[str, str] = field(default_factory=dict)
+    squared: list[str] = field(default_factory=list)
+
+
+def write_starter(data: Path, response: str, target: Path, **options: str | None) -> None:
+    loaded = load_dict({"data": options})
+    loaded.faults.raise_any()
+    table = read_table(find_files(str(data), Path()), loaded.spec.data, mentions(response), True)
+    outcome = FormulaReader(table).quantity(response, "response")
+    columns = _sort_columns(table, outcome.columns)
+    if not columns.chosen:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in columns.left_out.items())
+        message = f"no column can serve as a candidate{f' ({reasons[:300]})' if reasons else ''}"
+        raise ModelbuildError(message, "Check the file.", Place(str(data)))
+    path = Path(os.path.relpath(data, target.parent)).as_posix()
+    given = {"path": path} | {key: value for key, value in options.items() if value}
+    entries = [f"\n  {key}: {scalar(value)}" for key, value in given.items()]
+    lines = [
+        f"title: {scalar(f'What explains {response}?')}",
+        f"data:{''.join(entries) if len(entries) > 1 else f' {scalar(path)}'}",
+        f"response: {scalar(response)}",
+        "",
+        "candidates:            # any formula terms: log(x), a:b, bs(x, df=4), (a + b + c)**2",
+        *(f"  - {scalar(name)}{_remark(table, name)}" for name in columns.chosen),
+        *(["  # A square is tried only once its column is in the model."] * bool(columns.squared)),
+        *(f"  - {scalar(f'I({quote_name(name)}**2)')}" for name in columns.squared),
+        *(one_line(f"# Left out: {name}, as {why}.").join(("  ", "")) for name, why in columns.left_out.items()),
+        _CLOSING.format(example=scalar(columns.chosen[0])),
+    ]
+    _write_new({target: "\n".join(lines).encode()})
+
+
+def _remark(table: Table, name: str) -> str:
+    column = table.columns[name]
+    notes = [count(len(column.levels.names), "level")] if column.levels else []
+    notes += [f"missing in {count(column.gaps, 'row')}"] * bool(column.gaps)
+    return f"   # {', '.join(notes)}" if notes else ""
+
+
+def _sort_columns(table: Table, reserved: list[str]) -> _Columns:
+    found = _Columns()
+    for name, column in table.columns.items():
+        levels = len(column.levels.names) if column.levels else 0
+        if name in reserved:
+            continue
+        if column.fault:
+            found.left_out[name] = str(column.fault).splitlines()[0]
+        elif column.passed_over:
+            found.left_out[name] = column.passed_over
+        elif column.gaps > _MOST_MISSING * table.rows:
+            found.left_out[name] = f"it is missing in {percent(column.gaps / table.rows)} of the rows"
+        elif levels > min(_MOST_LEVELS, table.rows // 2):
+            found.left_out[name] = f"it has {levels:,} levels"
+        else:
+            found.chosen.append(name)
+    usable = choose_rows(table, reserved, [])[0].size
+    while True:
+        sample, account = choose_rows(table, [*reserved, *found.chosen], [])
+        if sample.size >= _FEWEST_COMPLETE * usable:
+            break
+        costliest = max(set(account.by_column) - set(reserved), key=lambda n: (account.by_column[n], n))
+        found.chosen.remove(costliest)
+        found.left_out[costliest] = "its gaps and those of others would cost over half of the rows"
+    if sample.size:
+        _sort_by_variety(sample, found)
+    return found
+
+
+def _sort_by_variety(sample: Sample, found: _Columns) -> None:
+    numbers = [name for name in found.chosen if sample.table.columns[name].kind == "number"]
+
+    def first_values(parts: list[list[np.ndarray]]) -> list[np.ndarray]:
+        return [np.unique(np.concatenate(values))[:_VARIED] for values in zip(*parts, strict=True)]
+
+    distinct = sample.fold(
+        numbers,
+        lambda chunk: first_values([[np.asarray(chunk.columns[name]) for name in numbers]]),
+        first_values,
+        len(numbers) + 1,
+    )
+    for name, values in zip(numbers, distinct, strict=True):
+        if len(values) == 1:
+            found.chosen.remove(name)
+            found.left_out[name] = "it is constant"
+        elif len(values) == _VARIED:
+            found.squared.append(name)
+    if len(found.squared) > min(_MOST_SQUARES, sample.size // 20):
+        found.squared = []
