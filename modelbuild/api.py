@@ -81,7 +81,9 @@ def select(
     """Search among the terms of `formula`, such as "y ~ .". Any key of a search is an argument."""
     response, tilde, candidates = formula.partition("~")
     if not tilde:
-        raise ModelbuildError("the formula has no response", "Write it as 'y ~ x1 + x2' or 'y ~ .'.")
+        raise ModelbuildError(
+            "the formula has no response", "Write it as 'y ~ x1 + x2' or 'y ~ .'."
+        )
     spec = {
         "response": response.strip(),
         "weights": weights,

@@ -29,7 +29,9 @@ def _names(specs: list[Path]) -> list[str]:
     """Each spec's own name; with its folder's in front where two share one."""
     stems = Counter(spec.stem.casefold() for spec in specs)
     names = [
-        spec.stem if stems[spec.stem.casefold()] == 1 else f"{spec.resolve().parent.name}-{spec.stem}"
+        spec.stem
+        if stems[spec.stem.casefold()] == 1
+        else f"{spec.resolve().parent.name}-{spec.stem}"
         for spec in specs
     ]
     name, times = Counter(name.casefold() for name in names).most_common(1)[0]
@@ -43,7 +45,9 @@ def run_all(specs: list[Path], options: Options) -> list[outputs.Entry]:
     several, root = len(specs) > 1, options.output or _DEFAULT_FOLDER
     if several and options.baseline and not options.baseline.is_dir():
         hint = f"Name a folder that holds <spec name>/{AUDIT_NAME} for each."
-        raise ModelbuildError("several specs need a baseline each", hint, Place(str(options.baseline)))
+        raise ModelbuildError(
+            "several specs need a baseline each", hint, Place(str(options.baseline))
+        )
     entries = []
     for spec, name in zip(specs, _names(specs), strict=True):
         folder = root if options.output and not several else root / name

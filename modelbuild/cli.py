@@ -147,7 +147,9 @@ def predict(
     from modelbuild import api, terminal
 
     if output and output.resolve() in (new_data.resolve(), codec.locate(audit).resolve()):
-        raise ModelbuildError("the output would replace an input", "Name another file.", Place(str(output)))
+        raise ModelbuildError(
+            "the output would replace an input", "Name another file.", Place(str(output))
+        )
     with terminal.showing_progress():
         options = {"sheet": sheet, "decimal": decimal, "encoding": encoding}
         blocks = api.predict_file(api.load(audit), new_data, **options)
@@ -218,7 +220,9 @@ def main() -> None:
         from modelbuild import terminal
 
         hint = "Earlier outputs are untouched. Use fewer candidates, or a machine with more."
-        terminal.complain(ModelbuildError("out of memory", hint) if isinstance(error, MemoryError) else error)
+        terminal.complain(
+            ModelbuildError("out of memory", hint) if isinstance(error, MemoryError) else error
+        )
         sys.exit(BAD_INPUT)
     except SystemExit as stop:
         if stop.code == INTERRUPTED:

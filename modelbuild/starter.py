@@ -93,7 +93,10 @@ def write_starter(data: Path, response: str, target: Path, **options: str | None
         *(f"  - {scalar(name)}{_remark(table, name)}" for name in columns.chosen),
         *(["  # A square is tried only once its column is in the model."] * bool(columns.squared)),
         *(f"  - {scalar(f'I({quote_name(name)}**2)')}" for name in columns.squared),
-        *(one_line(f"# Left out: {name}, as {why}.").join(("  ", "")) for name, why in columns.left_out.items()),
+        *(
+            one_line(f"# Left out: {name}, as {why}.").join(("  ", ""))
+            for name, why in columns.left_out.items()
+        ),
         _CLOSING.format(example=scalar(columns.chosen[0])),
     ]
     _write_new({target: "\n".join(lines).encode()})
@@ -117,7 +120,9 @@ def _sort_columns(table: Table, reserved: list[str]) -> _Columns:
         elif column.passed_over:
             found.left_out[name] = column.passed_over
         elif column.gaps > _MOST_MISSING * table.rows:
-            found.left_out[name] = f"it is missing in {percent(column.gaps / table.rows)} of the rows"
+            found.left_out[name] = (
+                f"it is missing in {percent(column.gaps / table.rows)} of the rows"
+            )
         elif levels > min(_MOST_LEVELS, table.rows // 2):
             found.left_out[name] = f"it has {levels:,} levels"
         else:
@@ -127,7 +132,9 @@ def _sort_columns(table: Table, reserved: list[str]) -> _Columns:
         sample, account = choose_rows(table, [*reserved, *found.chosen], [])
         if sample.size >= _FEWEST_COMPLETE * usable:
             break
-        costliest = max(set(account.by_column) - set(reserved), key=lambda n: (account.by_column[n], n))
+        costliest = max(
+            set(account.by_column) - set(reserved), key=lambda n: (account.by_column[n], n)
+        )
         found.chosen.remove(costliest)
         found.left_out[costliest] = "its gaps and those of others would cost over half of the rows"
     if sample.size:

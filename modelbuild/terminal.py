@@ -83,7 +83,12 @@ def showing_progress() -> Iterator[None]:
         if time.monotonic() >= due:
             due, drawn = time.monotonic() + (0.1 if live else _LOG_SECONDS), live
             line = f"{one_line(label)[:50]}: {done:,}" + (f" of {total:,}" if total else "")
-            print(f"\r{line:78}" if live else line, end="" if live else "\n", file=sys.stderr, flush=True)
+            print(
+                f"\r{line:78}" if live else line,
+                end="" if live else "\n",
+                file=sys.stderr,
+                flush=True,
+            )
 
     token = progress.listener.set(listen)
     try:

@@ -37,6 +37,7 @@ def examine(fitted: Fitted, context: Context) -> Final:
     f = max(total - solution.rss, 0) / df_model / fitted.variance if testable else np.nan
     robust_f, robust_p = inference.robust_test(fitted, np.arange(model.intercept, solution.rank))
     weights = fitted.regression.weights
+    norms = np.linalg.norm(fitted.triangle.centred(), axis=0)[fitted.design.used]
     return Final(
         **asdict(fitted.fit()),
         source=context.source,
@@ -57,6 +58,7 @@ def examine(fitted: Fitted, context: Context) -> Final:
         robust_p=robust_p,
         coefficients=fitted.coefficients(),
         readings=readings(fitted),
+        deviations=(norms / np.linalg.norm(fitted.triangle.matrix[:, 0])).tolist(),
         term_tests=inference.term_tests(fitted, context.scorer),
         vif=collinearity.inflation(fitted),
         correlations=collinearity.correlations(fitted),

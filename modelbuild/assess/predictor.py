@@ -84,7 +84,9 @@ class Forecaster:
         self.record = record
         self.response = _restored(record.response)
         self.weights = _restored(record.weights) if record.weights else None
-        self.terms = [Term.of(*map(_restored, term)) if term else INTERCEPT for term in record.terms]
+        self.terms = [
+            Term.of(*map(_restored, term)) if term else INTERCEPT for term in record.terms
+        ]
         self.design = Design(self.terms, Learned(record.states, record.levels))
         rank = len(record.basis)
         self._root = np.zeros((rank, rank))

@@ -93,7 +93,10 @@ class _Reader:
         return f"{self.outcome} is {number(abs(100 * math.expm1(growth)), 3)}% {direction}"
 
     def _reference(self, factor: Factor) -> str:
-        levels, chosen = self.fitted.design.learned.levels[factor.key], coding(factor.node).reference
+        levels, chosen = (
+            self.fitted.design.learned.levels[factor.key],
+            coding(factor.node).reference,
+        )
         return levels[0 if chosen is None else level_index(levels)(chosen)]
 
     def _difference(self, column: DesignColumn, b: float) -> str:
@@ -156,7 +159,9 @@ class _Reader:
             base = family[1].label
             if factor.power[1] == 1:
                 return f"The slope of {response} on {base} is {number(b, 3)} at {base} = 0"
-            slope = self.estimates.get(DesignColumn(Term.of(family[1]), ((family[1], ""),)), math.nan)
+            slope = self.estimates.get(
+                DesignColumn(Term.of(family[1]), ((family[1], ""),)), math.nan
+            )
             if set(family) == {1, 2} and b and not math.isnan(slope):
                 return (
                     f"That slope {'rises' if b > 0 else 'falls'} by {number(abs(2 * b), 3)} with each "

@@ -110,7 +110,9 @@ def noise(
     try:
         results = list(track(ordered_map(reach, triangles), "Shuffled responses", times))
     except ModelbuildError as error:
-        return Noise(problem.name, observed, [], [], None, f"on a shuffled response, {error.message}")
+        return Noise(
+            problem.name, observed, [], [], None, f"on a shuffled response, {error.message}"
+        )
     reached = [value for value, _ in results]
     p = (1 + sum(value >= observed - 1e-10 for value in reached)) / (1 + times)
     return Noise(problem.name, observed, reached, [size for _, size in results], p)

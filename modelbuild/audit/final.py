@@ -182,6 +182,7 @@ class Final(Fit, frozen=True):
     robust_p: Number
     coefficients: list[Coefficient]
     readings: list[str]  # a sentence for each coefficient
+    deviations: list[Number]  # the standard deviation of each coefficient's column
     term_tests: list[TermTest]
     vif: list[Inflation]
     correlations: Correlations

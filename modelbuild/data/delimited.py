@@ -84,7 +84,9 @@ def _stream(path: Path) -> Any:
 
 
 def _layout(text: str, delimiter: str, wanted: Collection[str]) -> _Layout:
-    reader = csv.reader(io.StringIO(text[: 8 * _PREVIEW_CHARACTERS], newline=""), delimiter=delimiter)
+    reader = csv.reader(
+        io.StringIO(text[: 8 * _PREVIEW_CHARACTERS], newline=""), delimiter=delimiter
+    )
     rows: list[list[str]] = []
     lines: list[int] = []
     size = 0

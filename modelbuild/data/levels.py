@@ -26,7 +26,11 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 
 def settle_levels(
-    column: str, tally: Mapping[str, int], missing: frozenset[str], own_order: bool, case: str | None
+    column: str,
+    tally: Mapping[str, int],
+    missing: frozenset[str],
+    own_order: bool,
+    case: str | None,
 ) -> Levels:
     spelling = {raw: re.sub(r"^(-?\d+)\.0$", r"\1", tidy(raw)) for raw in tally}
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -35,7 +39,11 @@ def settle_levels(
             groups[text if case == "keep" else text.casefold()][text] += tally[raw]
     name_of, merged = {}, []
     for variants in groups.values():
-        name = min(variants, key=lambda text: (-variants[text], text)) if len(variants) > 1 else next(iter(variants))
+        name = (
+            min(variants, key=lambda text: (-variants[text], text))
+            if len(variants) > 1
+            else next(iter(variants))
+        )
         if len(variants) > 1:
             quoted = listing(f"'{text}'" for text in sorted(variants))
             if case != "merge" and _case_may_matter(name, variants, groups):

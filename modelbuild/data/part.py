@@ -112,7 +112,9 @@ def _read_numbers(
         survey.gaps[name] = int(np.count_nonzero(~np.isfinite(values)))
         infinite = np.flatnonzero(np.isinf(values))
         if len(infinite) and not bad:
-            bad = BadCells(int(infinite[0]), str(values[infinite[0]]), "is not finite", len(infinite))
+            bad = BadCells(
+                int(infinite[0]), str(values[infinite[0]]), "is not finite", len(infinite)
+            )
     if bad:
         survey.bad[name] = bad
     return values, None

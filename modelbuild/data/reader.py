@@ -92,7 +92,9 @@ def _head(opened: Opened, names: list[str]) -> dict[str, Cells]:
 def _retyped(whole: Survey, readings: dict[str, Reading], options: Data) -> dict[str, str]:
     """Columns that the first rows misjudged: empty until text came, or text until numbers did."""
     types = {name: "category" for name in whole.bad if whole.gaps[name] == whole.rows}
-    types = {name: kind for name, kind in types.items() if whole.bad[name].fault == "is not a number"}
+    types = {
+        name: kind for name, kind in types.items() if whole.bad[name].fault == "is not a number"
+    }
     for name, tally in whole.tallies.items():
         reading = readings[name]
         unseen = whole.rows > HEAD_ROWS and reading.kind == "category" and not reading.own_order

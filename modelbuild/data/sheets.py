@@ -37,7 +37,9 @@ def _without_empty_rows(batch: list[Cells]) -> list[Cells]:
         if not empty.any():
             return batch
     keep = pa.array(~empty)
-    return [cells[~empty] if isinstance(cells, np.ndarray) else cells.filter(keep) for cells in batch]
+    return [
+        cells[~empty] if isinstance(cells, np.ndarray) else cells.filter(keep) for cells in batch
+    ]
 
 
 def _ends_in_totals(batch: list[Cells], totals: str | None) -> bool:

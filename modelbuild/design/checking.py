@@ -65,7 +65,9 @@ class Checker:
         if not data:
             return node
         operand = node.kind != "call" and (operand or node.kind != "group")
-        return replace(node, args=(*(self._resolved(a, operand) for a in data), *node.args[len(data) :]))
+        return replace(
+            node, args=(*(self._resolved(a, operand) for a in data), *node.args[len(data) :])
+        )
 
     def _type(self, node: Node) -> Type:
         match node.kind:
@@ -170,7 +172,9 @@ class Checker:
             for side in (left,) if listed else (left, right):
                 self._numeric(side)
 
-    def _level_comparison(self, node: Node, left: Node, right: Node, literals: list[object]) -> None:
+    def _level_comparison(
+        self, node: Node, left: Node, right: Node, literals: list[object]
+    ) -> None:
         levels = self._levels(left)
         if None in literals or not levels:
             raise right.error(

@@ -121,7 +121,9 @@ def _compare(node: Node, chunk: Chunk, states: States) -> Floats:
     by_name = any(isinstance(item, str) for item in literals)
     if isinstance(values, Coded) and (by_name or not is_yes_no(values.levels)):
         spelt = {level.casefold(): level for level in values.levels}
-        names = [n if n in values.levels else spelt.get(n.casefold(), n) for n in map(label, literals)]
+        names = [
+            n if n in values.levels else spelt.get(n.casefold(), n) for n in map(label, literals)
+        ]
         sides = (np.array(values.levels, object), names if listed else names[0])
         return np.append(test(*sides[:: -1 if swapped else 1]), np.nan)[values.codes]
     a = as_numbers(values)

@@ -27,7 +27,9 @@ class FormulaReader:
 
     def _parse(self, text: str) -> Node:
         self._text = text
-        return column_node(text.strip()) if text.strip() in self.table.columns else parse(text)
+        if text.strip() in self.table.columns:
+            return Node("name", text.strip(), (len(text) - len(text.lstrip()), len(text.rstrip())))
+        return parse(text)
 
     def _written(self, node: Node) -> str:
         return " ".join(self._text[node.span[0] : node.span[1]].split())
@@ -149,7 +151,9 @@ class FormulaReader:
                 return self._power(node)
             case "infix", "*" | ":" | "/":
                 return self._cross(node)
-            case ("name" | "call", _) | ("number", _) if node.kind != "number" or node.value in self.table.columns:
+            case ("name" | "call", _) | ("number", _) if (
+                node.kind != "number" or node.value in self.table.columns
+            ):
                 return self._single(node, self._written(node))
         raise self._arithmetic(node, "this is arithmetic, which a formula does not do by itself")
 
@@ -158,7 +162,8 @@ class FormulaReader:
             return node.error("a name takes backticks, not quotes", f"Write `{node.value}`.")
         if node.kind == "infix" and node.value in ("~", "or"):
             return node.error(
-                "a formula has one '~' and no '|'", "Random effects are not supported; use C(group)."
+                "a formula has one '~' and no '|'",
+                "Random effects are not supported; use C(group).",
             )
         return node.error(message, f"Write I({self._written(node)}){other}.")
 

@@ -52,16 +52,22 @@ def learn(factors: Iterable[Factor], sample: Sample) -> Learned:
             for node, factor in calls.values()
             if not any(inner.key in calls for inner in node.args[0].walk())
         ][:at_once]
-        for (node, factor), values in zip(ready, _arguments(ready, sample, learned.states), strict=True):
+        for (node, factor), values in zip(
+            ready, _arguments(ready, sample, learned.states), strict=True
+        ):
             try:
                 with np.errstate(all="ignore"):
                     state = TRANSFORMS[node.value].learn(values, **transform_options(node))
             except ModelbuildError as error:
-                raise FactorError.of(factor, f"{factor.label}: {error.message}", error.hint) from None
+                raise FactorError.of(
+                    factor, f"{factor.label}: {error.message}", error.hint
+                ) from None
             learned.states[node.key] = state
             del calls[node.key]
     categorical = [factor for factor in factors if factor.categorical]
-    for factor, names in zip(categorical, levels_present(categorical, sample, learned.states), strict=True):
+    for factor, names in zip(
+        categorical, levels_present(categorical, sample, learned.states), strict=True
+    ):
         learned.levels[factor.key] = _ordered_levels(factor, names, sample.size)
     return learned
 
@@ -114,10 +120,14 @@ def levels_present(factors: Sequence[Factor], sample: Sample, states: States) ->
 
     names = {name for factor in factors for name in factor.columns}
     ordered = []
-    for factor, found in zip(factors, sample.fold(names, present, merge, len(factors)), strict=True):
+    for factor, found in zip(
+        factors, sample.fold(names, present, merge, len(factors)), strict=True
+    ):
         own = sample.table.columns[factor.columns[0]].levels
         from_column = own is not None and found.issubset(own.names)
-        ordered.append([n for n in own.names if n in found] if own and from_column else in_order(found))
+        ordered.append(
+            [n for n in own.names if n in found] if own and from_column else in_order(found)
+        )
     return ordered
 
 

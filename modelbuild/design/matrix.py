@@ -96,7 +96,9 @@ class Design:
         for factor in self.factors:
             value = evaluate(factor.node, chunk, self.learned.states)
             if factor.categorical:
-                values[factor] = recode(as_levels(factor.node, value), self.learned.levels[factor.key])
+                values[factor] = recode(
+                    as_levels(factor.node, value), self.learned.levels[factor.key]
+                )
             else:
                 values[factor] = as_numbers(value).reshape(-1, len(chunk.rows))
         return values
@@ -166,14 +168,17 @@ def _code(
         if factor.categorical:
             levels = learned.levels[factor.key]
             contrast = _contrast(factor, levels)
-            lookups[factor] = patsy.LookupFactor(name, True, contrast, levels)
+            lookups[factor] = patsy.LookupFactor(name, True, contrast, tuple(levels))
             prototype[name] = np.array(levels[:1], object)
         else:
             lookups[factor] = patsy.LookupFactor(name)
             prototype[name] = np.zeros((1, factor_width(factor, learned)))
     described = [patsy.Term([lookups[factor] for factor in term.factors]) for term in terms]
     [info] = patsy.design_matrix_builders(
-        [described], lambda: iter([prototype]), patsy.EvalEnvironment([]), patsy.NAAction(NA_types=[])
+        [described],
+        lambda: iter([prototype]),
+        patsy.EvalEnvironment([]),
+        patsy.NAAction(NA_types=[]),
     )
 
     def piece(lookup: Any, subterm: Any) -> _Piece:
@@ -193,7 +198,9 @@ def _contrast(factor: Factor, levels: Sequence[str]) -> Any:
     chosen = coding(factor.node)
     # With one level every contrast is empty, and only Treatment can say so.
     contrast = getattr(patsy, chosen.contrast if len(levels) > 1 else "Treatment")
-    return contrast() if chosen.reference is None else contrast(level_index(levels)(chosen.reference))
+    return (
+        contrast() if chosen.reference is None else contrast(level_index(levels)(chosen.reference))
+    )
 
 
 def constraints(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
@@ -203,7 +210,9 @@ def constraints(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
         return "".join(words.split()).replace("^", "**").replace("`", "").replace("np.", "")
 
     try:
-        parsed = patsy.DesignInfo(list(dict.fromkeys(map(plain, names)))).linear_constraint(plain(text))
+        parsed = patsy.DesignInfo(list(dict.fromkeys(map(plain, names)))).linear_constraint(
+            plain(text)
+        )
     except (patsy.PatsyError, RecursionError, ZeroDivisionError) as error:
         raise ModelbuildError(getattr(error, "message", "it is too involved")) from None
     columns = [parsed.variable_names.index(plain(name)) for name in names]

@@ -44,7 +44,9 @@ def label(value: object) -> str:
     return tidy(as_text(value))
 
 
-def _bind(call: Node, names: Mapping[str, str] | list[str], given: tuple[Node, ...]) -> dict[str, Node]:
+def _bind(
+    call: Node, names: Mapping[str, str] | list[str], given: tuple[Node, ...]
+) -> dict[str, Node]:
     if len(given) > len(names):
         raise given[len(names)].error(f"{call.value} has too many arguments", "Remove this one.")
     bound = dict(zip(names, given, strict=False))
@@ -70,7 +72,9 @@ def transform_options(call: Node) -> dict[str, Any]:
         }.get(wanted, isinstance(value, bool))
         if not fits:
             raise node.error(f"{name} must be a constant: {wanted}", "Write the value itself.")
-        size, most = (len(value), limits.SPLINE_DF) if name == "knots" else (value, BOUNDS.get(name))
+        size, most = (
+            (len(value), limits.SPLINE_DF) if name == "knots" else (value, BOUNDS.get(name))
+        )
         if most and size > most:
             raise node.error(f"{name} is past the limit of {most}", "Choose a smaller value.")
         options[name] = int(value) if wanted == "whole number" else value

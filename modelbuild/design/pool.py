@@ -24,7 +24,9 @@ def atoms(term: Term) -> list[Term]:
         message = f"{term.label} is past the limit of {limits.FACTORS_IN_TERM} factors in a term"
         raise FactorError.of(categorical[0], message, "Use interactions of lower order.")
     return [
-        Term.of(*(factor for factor in term.factors if factor not in left_out)) if left_out else term
+        Term.of(*(factor for factor in term.factors if factor not in left_out))
+        if left_out
+        else term
         for size in range(len(categorical), -1, -1)
         for left_out in combinations(categorical, size)
     ]

@@ -27,7 +27,9 @@ class LogScale(NamedTuple):
 
     @property
     def argument(self) -> str:
-        return f"{self.column} {self.offset:+g}".replace(" +", " + ") if self.offset else self.column
+        return (
+            f"{self.column} {self.offset:+g}".replace(" +", " + ") if self.offset else self.column
+        )
 
 
 def log_scale(factor: Factor) -> LogScale | None:

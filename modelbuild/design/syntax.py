@@ -19,7 +19,16 @@ _TOKEN = re.compile(
     |(?P<symbol>%in%|\*\*|//|%%|&&|\|\||[<>=!]=|\S))""",
     re.VERBOSE,
 )
-_SPELLINGS = {"^": "**", "%in%": "in", "%%": "%", "&": "and", "&&": "and", "|": "or", "||": "or", "!": "not"}
+_SPELLINGS = {
+    "^": "**",
+    "%in%": "in",
+    "%%": "%",
+    "&": "and",
+    "&&": "and",
+    "|": "or",
+    "||": "or",
+    "!": "not",
+}
 COMPARISONS = ("<", "<=", ">", ">=", "==", "!=", "in", "not in")
 _POWERS = (
     {"~": 1, "or": 2, "and": 3}
@@ -120,7 +129,9 @@ def _tokens(text: str) -> list[_Token]:
     for match in _TOKEN.finditer(text.rstrip()):
         kind = match.lastgroup or ""
         word = match[kind][1:-1] if kind in ("name", "text") else match[kind]
-        tokens.append(_Token(kind, _SPELLINGS.get(word, word) if kind == "symbol" else word, match.span(kind)))
+        tokens.append(
+            _Token(kind, _SPELLINGS.get(word, word) if kind == "symbol" else word, match.span(kind))
+        )
     return [*tokens, _Token("end", "", (len(text), len(text)))]
 
 
@@ -130,7 +141,9 @@ def mentions(text: str) -> set[str]:
     names = {text.strip(), *(side.strip() for side in text.split("~"))}
     for i, (token, following) in enumerate(zip(tokens, tokens[1:], strict=False)):
         quoted = token.kind == "text" and tokens[i - 2].text == "Q"
-        if quoted or (token.kind in ("word", "name", "number") and following.text not in ("(", "=")):
+        if quoted or (
+            token.kind in ("word", "name", "number") and following.text not in ("(", "=")
+        ):
             names.add(token.text)
     return names
 
@@ -212,7 +225,9 @@ class _Parser:
         self.tokens.pop()
         if token.kind == "word" and self.peek() == "(":
             return self.bracketed(token, depth)
-        kind: Kind = "number" if token.kind == "number" else "text" if token.kind == "text" else "name"
+        kind: Kind = (
+            "number" if token.kind == "number" else "text" if token.kind == "text" else "name"
+        )
         return Node(kind, token.text, token.span)
 
     def bracketed(self, first: _Token, depth: int) -> Node:

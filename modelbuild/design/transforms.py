@@ -30,7 +30,9 @@ def _learn_center(x: Floats) -> State:
     return {"centre": float(x.mean()), "scale": 1.0}
 
 
-def _learn_standardize(x: Floats, center: bool = True, rescale: bool = True, ddof: int = 0) -> State:
+def _learn_standardize(
+    x: Floats, center: bool = True, rescale: bool = True, ddof: int = 0
+) -> State:
     scale = float(x.std(ddof=ddof)) if rescale and np.ptp(x) else 1.0
     return {"centre": float(x.mean()) if center else 0.0, "scale": scale}
 
@@ -80,7 +82,9 @@ def _knots(
     if knots is None and inner is None:
         raise ModelbuildError("a spline needs df or knots", "Add df=4, for example.")
     if inner is not None and (inner < 0 or (knots is not None and len(knots) != inner)):
-        raise ModelbuildError("df is too small or does not fit the knots", "Give a larger df alone.")
+        raise ModelbuildError(
+            "df is too small or does not fit the knots", "Give a larger df alone."
+        )
     if knots is None:
         inside = values[(low <= values) & (values <= high)]
         shares = np.linspace(0, 1, (inner or 0) + 2)[1:-1]
@@ -165,7 +169,10 @@ def _cubic(x: Floats, state: State) -> Floats:
     low, *inner, high = state["knots"]
     known = np.isfinite(x)
     basis: Floats = (patsy.cc if state["cyclic"] else patsy.cr)(
-        np.where(known, x, low), knots=inner, lower_bound=low, upper_bound=high,
+        np.where(known, x, low),
+        knots=inner,
+        lower_bound=low,
+        upper_bound=high,
         constraints=state["means"],
     )
     return np.where(known, basis.T[state["skip"] :], np.nan)

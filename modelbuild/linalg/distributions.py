@@ -16,7 +16,9 @@ def partial_f(
     gain = np.maximum(np.subtract(rss_small, rss_large), 0)
     usable = np.multiply(df, residual_df) > 0
     return np.divide(
-        gain * residual_df, np.multiply(df, rss_large), out=np.full(usable.shape, np.nan),
+        gain * residual_df,
+        np.multiply(df, rss_large),
+        out=np.full(usable.shape, np.nan),
         where=usable,
     )
 

@@ -45,7 +45,9 @@ def limits(run: Run, wanted: Mapping[str, float]) -> list[Check]:
             continue
         digits = next((d for d in range(4, 17) if number(value, d) != number(limit, d)), 4)
         detail = f"{what} is {number(value, digits)}; it must be at {'least' if least else 'most'}"
-        checks.append(Check(name, value >= limit if least else value <= limit, f"{detail} {limit:g}"))
+        checks.append(
+            Check(name, value >= limit if least else value <= limit, f"{detail} {limit:g}")
+        )
     return checks
 
 

@@ -4,7 +4,14 @@ from modelbuild.audit.base import Number
 from modelbuild.audit.trail import Search, Step, Trial
 from modelbuild.phrases import UNDEFINED, count, fixed, listing, number, p_equals, threshold
 
-CRITERIA = {"f": "F", "adj_r2": "adjusted R²", "aic": "AIC", "aicc": "AICc", "bic": "BIC", "cp": "Cp"}
+CRITERIA = {
+    "f": "F",
+    "adj_r2": "adjusted R²",
+    "aic": "AIC",
+    "aicc": "AICc",
+    "bic": "BIC",
+    "cp": "Cp",
+}
 _METHODS = {
     "forward": "Forward selection",
     "backward": "Backward elimination",
@@ -104,7 +111,9 @@ def close_call(search: Search, step: Step) -> str:
         gap = f"{number(step.margin, 3)} behind in {CRITERIA[criterion]}"
         return f"Runner-up: {verb} {trial.term}, {gap}."
     ratio = number(10**step.margin, 3) if step.margin < 9 else f"1e{step.margin:.0f}"
-    return f"Runner-up: {verb} {trial.term}, {p_equals(trial.p)}, a factor of {ratio} from the best."
+    return (
+        f"Runner-up: {verb} {trial.term}, {p_equals(trial.p)}, a factor of {ratio} from the best."
+    )
 
 
 def is_close(search: Search, step: Step) -> bool:

@@ -95,11 +95,15 @@ def _summary(search: Search, term: str, events: list[Event]) -> str:
     inside = term in search.terms
     if search.method == "best_subset":
         sizes = [subset.size for subset in search.subsets if term in subset.terms]
-        among = f"the best models of size {listing(sizes)}" if sizes else "no best model of any size"
+        among = (
+            f"the best models of size {listing(sizes)}" if sizes else "no best model of any size"
+        )
         optimum = f"the best model by {steps.CRITERIA[search.criterion]}"
         return f"{'In' if inside else 'Not in'} {optimum}. It is in {among}."
     made = next((e for e in reversed(events) if _was_made(search, *e)), None)
-    parts = [describe(search, *made)] if made else ["In from the start."] * (term in search.start.terms)
+    parts = (
+        [describe(search, *made)] if made else ["In from the start."] * (term in search.start.terms)
+    )
     if events and events[-1] is not made:
         position, last = events[-1]
         when = "At the end" if position == len(search.steps) - 1 else f"At step {position + 1}"
@@ -136,7 +140,10 @@ def report(run: Run, written: str) -> list[str]:
     searches = {search.name: search for search in run.searches}
     lines = []
     for found in explain(run, find_terms(run, written)):
-        lines += [f"{found.term} is {'' if found.inside else 'not '}in the final model.", f"  {found.headline}"]
+        lines += [
+            f"{found.term} is {'' if found.inside else 'not '}in the final model.",
+            f"  {found.headline}",
+        ]
         for history in found.histories:
             search = searches[history.search]
             lines += ["", f"Search '{search.name}': {steps.settings(search)}"]

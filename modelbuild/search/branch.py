@@ -84,7 +84,9 @@ class BranchAndBound:
         if len(terms) and self.tree.most:
             self._expand(matrix[None], terms[None], self.best[None], np.array([rank]))
         while self._queue:
-            held = {id(c.parents): c.parents.triangles.size for q in self._queue.values() for c in q}
+            held = {
+                id(c.parents): c.parents.triangles.size for q in self._queue.values() for c in q
+            }
             deep = sum(held.values()) > _HELD_CELLS
             if batch := self._take(min(self._queue) if deep else max(self._queue)):
                 self._expand(*_materialise(batch))

@@ -126,7 +126,9 @@ class Walker:
             else:
                 turn.barred_swaps.append(swap)
         rank: Indices = np.array([score.rank for score in scores], int)
-        return Moves("swap", np.arange(len(scores)), Scores(np.array([s.rss for s in scores]), rank))
+        return Moves(
+            "swap", np.arange(len(scores)), Scores(np.array([s.rss for s in scores]), rank)
+        )
 
     def _why_stop(self, turn: Turn, previous: Turn | None) -> Stop:
         if self.rule.measures.exact(turn.now.rss):

@@ -100,7 +100,9 @@ class Space:
         for forms in self.groups:
             present = sorted({term for form in forms for term in form if inside[term]})
             for form in forms:
-                swap = Swap([t for t in form if not inside[t]], [t for t in present if t not in form])
+                swap = Swap(
+                    [t for t in form if not inside[t]], [t for t in present if t not in form]
+                )
                 if swap.enters and swap.leaves:
                     yield swap
 

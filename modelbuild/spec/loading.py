@@ -110,7 +110,9 @@ def _paths_as_text(value: Any) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def _validate(content: Any, document: Document, faults: Faults) -> tuple[schema.Spec, frozenset[str]]:
+def _validate(
+    content: Any, document: Document, faults: Faults
+) -> tuple[schema.Spec, frozenset[str]]:
     if not isinstance(content, dict):
         raise ModelbuildError(
             "the spec is empty" if content is None else "this is not a spec: it has no keys",
@@ -125,7 +127,9 @@ def _validate(content: Any, document: Document, faults: Faults) -> tuple[schema.
         faults.add(_translate(detail, document))
     # The sound sections go on to be checked against the data, so all faults come at once.
     damaged = frozenset(str(detail["loc"][0]) for detail in details if detail["loc"])
-    sound = {key: item for key, item in content.items() if isinstance(key, str) and key not in damaged}
+    sound = {
+        key: item for key, item in content.items() if isinstance(key, str) and key not in damaged
+    }
     return schema.Spec.model_validate(sound), damaged
 
 

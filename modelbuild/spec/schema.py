@@ -72,7 +72,9 @@ class Data(Section):
     """A file, a folder or a pattern, relative to the spec."""
     sheet: Text | None = None
     """The sheet of a workbook, by name or by position from 1."""
-    delimiter: Annotated[str | None, Field(pattern=r"^[\t -!#-~]$"), BeforeValidator(_delimiter)] = None
+    delimiter: Annotated[
+        str | None, Field(pattern=r"^[\t -!#-~]$"), BeforeValidator(_delimiter)
+    ] = None
     """The character between cells, or `tab`."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark."""
@@ -286,9 +288,9 @@ class Spec(Section):
     """A modelbuild spec."""
 
     title: Text | None = None
-    data: Annotated[Data, BeforeValidator(_as_mapping("path"), json_schema_input_type=Data | str)] = (
-        Field(default_factory=Data)
-    )
+    data: Annotated[
+        Data, BeforeValidator(_as_mapping("path"), json_schema_input_type=Data | str)
+    ] = Field(default_factory=Data)
     """The data: a path, or a mapping that also says how to read it."""
     response: Formula | None = None
     """What to explain: a column, or an expression such as `log(wage)`."""

@@ -42,7 +42,9 @@ def conduct(
         digests = (cluster or partial(hashing.map, _call))([source.sha256 for source in sources])
         plan = make_plan(loaded, sources, cluster)
         with plan.locating(), np.errstate(all="ignore"):
-            files = (records.File(s.name, digest) for s, digest in zip(sources, digests, strict=True))
+            files = (
+                records.File(s.name, digest) for s, digest in zip(sources, digests, strict=True)
+            )
             return plan, settled(_record(loaded, plan, lambda: list(files)))
     finally:
         hashing.shutdown(wait=False, cancel_futures=True)
@@ -132,7 +134,9 @@ def _validate(
     if found:
         repeat = found, workspace.regression(plan.response), rows.training
         if asked.resamples:
-            stability = resampling.stability(*repeat, asked.resamples, randomness(plan, "resamples"))
+            stability = resampling.stability(
+                *repeat, asked.resamples, randomness(plan, "resamples")
+            )
         if asked.permutations:
             triangle, random = workspace.triangle(plan.response), randomness(plan, "permutations")
             noise = resampling.noise(*repeat, triangle, asked.permutations, random)

@@ -30,10 +30,15 @@ class _Fitted:
         self.score = scorer.now
         self.spans: Mask = scorer.projection.spans(np.arange(workspace.pool.design.width))
         self.measures = Measures.of(triangle, model.intercept)
-        self.fit = self.measures.fit(model.response.label, [t.label for t in model.terms], self.score)
+        self.fit = self.measures.fit(
+            model.response.label, [t.label for t in model.terms], self.score
+        )
 
     def outranks(self, other: "_Fitted") -> bool:
-        alike = (self.model.response, self.model.intercept) == (other.model.response, other.model.intercept)
+        alike = (self.model.response, self.model.intercept) == (
+            other.model.response,
+            other.model.intercept,
+        )
         own, theirs = np.nan_to_num(np.array([self.fit.adj_r2, other.fit.adj_r2]), nan=-1e300)
         return alike and bool(own > theirs + 1e-12)
 
@@ -52,7 +57,9 @@ def compare(
             cv = folds.validate(name, columns, estimate, own.measures.total)
         place = 1 + sum(other.outranks(own) for other in fits.values())
         common = (own.fit.aic or np.nan) - 2 * jacobians.get(own.model.response, np.nan)
-        formulas.append(Formula(**asdict(own.fit), name=name, place=place, common_aic=common, cv=cv))
+        formulas.append(
+            Formula(**asdict(own.fit), name=name, place=place, common_aic=common, cv=cv)
+        )
     comparisons = [
         _nested_test(a, fits[a], b, fits[b])
         for a, b in permutations(fits, 2)

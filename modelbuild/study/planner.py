@@ -93,7 +93,9 @@ class _Planner:
     def plan(self) -> Plan | None:
         spec, reader = self.spec, self.reader
         self._check_named_columns()
-        response = self._factor(("response",), spec.response, lambda t: reader.quantity(t, "response"))
+        response = self._factor(
+            ("response",), spec.response, lambda t: reader.quantity(t, "response")
+        )
         weights = self._factor(("weights",), spec.weights, lambda t: reader.quantity(t, "weight"))
         stated = spec.inference.errors
         cluster = self._factor(("inference", "errors", "cluster"), stated.cluster, reader.grouping)
@@ -111,14 +113,29 @@ class _Planner:
         known = {*candidates, *(term for model in formulas.values() for term in model.terms)}
         sound = not self.faults.errors  # else a faulty candidate would seem an unknown term too
         rulings = [self._ruling(i, d, reserved) for i, d in enumerate(spec.decisions)]
-        signs = [self._sign(*entry, known if sound else None) for entry in spec.checks.signs.items()]
+        signs = [
+            self._sign(*entry, known if sound else None) for entry in spec.checks.signs.items()
+        ]
         self._check_outline(response, formulas)
         if not sound or response is None:
             return None
         errors = Errors(spec.inference.level, stated.plain == "hc3", stated.hac, cluster)
         return Plan(
-            spec, self.document, self.table, response, weights, formulas, candidates, groups,
-            searches, rulings, errors, folds, signs, reader.passed_over, self.origins,
+            spec,
+            self.document,
+            self.table,
+            response,
+            weights,
+            formulas,
+            candidates,
+            groups,
+            searches,
+            rulings,
+            errors,
+            folds,
+            signs,
+            reader.passed_over,
+            self.origins,
         )
 
     def _check_named_columns(self) -> None:
@@ -127,7 +144,9 @@ class _Planner:
             for name in getattr(self.spec.data, key):
                 if name not in header and name != "*":
                     message = f"the data has no column '{name}'"
-                    self._fault(("data", key, name), message, suggest(name, header, "columns"), True)
+                    self._fault(
+                        ("data", key, name), message, suggest(name, header, "columns"), True
+                    )
 
     def _check_outline(self, response: Factor | None, formulas: dict[str, Model]) -> None:
         spec = self.spec
@@ -137,7 +156,9 @@ class _Planner:
             hint = "Add 'candidates' with a 'response', or 'formulas'."
             self._fault((), "the spec has no model to fit", hint)
         elif not spec.response and not spec.formulas:
-            self._fault(("candidates",), "candidates need a response", "Add 'response: COLUMN'.", True)
+            self._fault(
+                ("candidates",), "candidates need a response", "Add 'response: COLUMN'.", True
+            )
         elif response and not spec.candidates and len(formulas) == len(spec.formulas):
             if all(model.response != response for model in formulas.values()):
                 message = f"no formula has the response {response.label}"
@@ -213,13 +234,17 @@ class _Planner:
         if decision.kind in ("keep", "exclude"):
             for j, text in enumerate(decision.subjects):
                 terms += self._terms((*path, j), text, reserved)
-        return Ruling(i, decision, terms, self._factor(path, decision.drop_rows, self.reader.condition))
+        return Ruling(
+            i, decision, terms, self._factor(path, decision.drop_rows, self.reader.condition)
+        )
 
     def _sign(self, written: str, sign: str, known: set[Term] | None) -> Sign:
         path = ("checks", "signs", written)
         if written == "Intercept":
             return Sign(written, written, False, sign)
-        text = written if written in self.table.header else re.sub(r"\[[^][]*\](?=:|$)", "", written)
+        text = (
+            written if written in self.table.header else re.sub(r"\[[^][]*\](?=:|$)", "", written)
+        )
         terms = self._terms(path, text, ())
         term = next((term for term in known or () if [term] == terms), None)
         if known is not None and terms and term is None:

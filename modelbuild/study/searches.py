@@ -34,7 +34,9 @@ def _space(plan: Plan, terms: list[Term], strict: bool) -> Space:
     ]
     rivals = rivals_of(groups, len(terms))
     parents = lower_order(terms) if strict else [[] for _ in terms]
-    parents = [[p for p in own if p not in other] for own, other in zip(parents, rivals, strict=True)]
+    parents = [
+        [p for p in own if p not in other] for own, other in zip(parents, rivals, strict=True)
+    ]
     kept = np.zeros(len(terms), bool)
     for term in plan.kept:
         kept[[position[term], *parents[position[term]]]] = True

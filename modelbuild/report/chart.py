@@ -1,0 +1,145 @@
+"""The geometry of a small chart. templates/parts/macros.html.j2 draws it, and CSS colours it."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from modelbuild.audit.base import Number
+
+Values = Sequence[Number]
+
+WIDTH, HEIGHT = 380, 240
+_TOP, _RIGHT, _BOTTOM = 10, 14, 40
+_CHARACTER = 6.2  # the width of an average one
+_ROW = 20
+_LONGEST_LABEL = 24
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Mark(NamedTuple):
+    style: str
+    path: str
+
+
+class Note(NamedTuple):
+    x: float
+    y: float
+    text: str
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: list[Tick]
+    rows: int = 0  # of an axis of names
+
+    @classmethod
+    def over(cls, title: str, *series: Iterable[Number], whole: bool = False) -> "Axis":
+        values = [v for part in series for v in part if v is not None and math.isfinite(v)]
+        low, high = min(values, default=0.0), max(values, default=1.0)
+        size = max(abs(low), abs(high))
+        pad = 0.05 * (high - low) if high - low > 1e-9 * size else 0.1 * size or 1.0
+        low, high = low - pad, high + pad
+        unit = 10.0 ** math.floor(math.log10((high - low) / 5))
+        step = next(unit * m for m in (1, 2, 5, 10) if (high - low) / (unit * m) <= 6)
+        step = max(step, 1) if whole else step
+        marks = [i * step for i in range(math.ceil(low / step), math.floor(high / step) + 1)]
+        return cls(title, low, high, [Tick(at, _tick_label(at, step)) for at in marks])
+
+    @classmethod
+    def of_names(cls, names: Sequence[str]) -> "Axis":
+        """From the top down."""
+        half = _LONGEST_LABEL // 2
+        short = [n if len(n) <= _LONGEST_LABEL else f"{n[: half - 1]}…{n[-half:]}" for n in names]
+        return cls(
+            "", len(names) - 0.4, -0.6, list(map(Tick, range(len(names)), short)), len(names)
+        )
+
+    def share(self, value: float) -> float:
+        return (value - self.low) / (self.high - self.low)
+
+
+def _tick_label(value: float, step: float) -> str:
+    if not value:
+        return "0"
+    if not 1e-5 <= step < 1e12:
+        return f"{value:.10g}"
+    for suffix, unit in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
+        if step >= max(unit, 5e3):
+            return f"{value / unit:,.0f}{suffix}".replace("-", "−")
+    return f"{value:,.{max(0, -math.floor(math.log10(step)))}f}".replace("-", "−")
+
+
+@dataclass
+class Chart:
+    """`description` is the text alternative."""
+
+    description: str
+    x: Axis
+    y: Axis
+    width: int = WIDTH
+    marks: list[Mark] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    legend: list[tuple[str, str]] = field(default_factory=list)  # style, label
+    top: int = _TOP
+
+    def __post_init__(self) -> None:
+        widest = max((len(tick.label) for tick in self.y.ticks), default=0)
+        self.left = round(widest * _CHARACTER) + (28 if self.y.title else 12)
+        self.right = self.width - _RIGHT
+        rows = max(self.y.rows * _ROW, 110 if self.width > WIDTH else HEIGHT - _TOP - _BOTTOM)
+        self.bottom = _TOP + rows if self.y.rows else HEIGHT - _BOTTOM
+        self.height = self.bottom + _BOTTOM
+
+    def across(self, value: float) -> float:
+        return round(self.left + self.x.share(value) * (self.right - self.left), 1)
+
+    def up(self, value: float) -> float:
+        return round(self.bottom - self.y.share(value) * (self.bottom - self.top), 1)
+
+    def _at(self, x: Number, y: Number) -> str:
+        return "" if x is None or y is None else f"{self.across(x):g} {self.up(y):g}"
+
+    def dots(self, style: str, x: Values, y: Values) -> None:
+        places = dict.fromkeys(filter(None, map(self._at, x, y)))
+        self.marks.append(Mark(style, "".join(f"M{place}h0" for place in places)))
+
+    def line(self, style: str, x: Values, y: Values) -> None:
+        runs = (run for known, run in groupby(map(self._at, x, y), bool) if known)
+        self.marks.append(Mark(style, "".join("M" + "L".join(run) for run in runs)))
+
+    def band(self, style: str, x: Values, low: Values, high: Values) -> None:
+        pairs = zip(map(self._at, x, low), map(self._at, x, high), strict=True)
+        runs = (list(run) for known, run in groupby(pairs, all) if known)
+        rims = ([a for a, _ in run] + [b for _, b in reversed(run)] for run in runs)
+        self.marks.append(Mark(style, "".join(f"M{'L'.join(rim)}Z" for rim in rims)))
+
+    def spans(self, style: str, low: Values, high: Values, y: Values) -> None:
+        ends = zip(map(self._at, low, y), map(self._at, high, y), strict=True)
+        self.marks.append(Mark(style, "".join(f"M{a}L{b}" for a, b in ends if a and b)))
+
+    def bars(self, style: str, edges: Sequence[float], heights: Sequence[float]) -> None:
+        boxes = (
+            f"M{self._at(a, 0)}V{self.up(height):g}H{self.across(b):g}V{self.up(0):g}Z"
+            for a, b, height in zip(edges, edges[1:], heights, strict=False)
+            if height
+        )
+        self.marks.append(Mark(style, "".join(boxes)))
+
+    def level(self, y: float) -> None:
+        self.line("guide", [self.x.low, self.x.high], [y, y])
+
+    def post(self, x: float, style: str = "guide") -> None:
+        self.line(style, [x, x], [self.y.low, self.y.high])
+
+    def note(self, x: Number, y: Number, text: str) -> None:
+        if x is not None and y is not None:
+            self.notes.append(Note(self.across(x), self.up(y), text))

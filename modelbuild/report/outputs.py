@@ -1,0 +1,126 @@
+"""Templates in, files out. Every value is escaped for the format that it lands in."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from traceback import extract_tb
+from typing import Any, NamedTuple
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+
+from modelbuild import phrases
+from modelbuild.audit import codec, trail
+from modelbuild.audit.run import Run
+from modelbuild.errors import ModelbuildError, Place
+from modelbuild.files import bundled
+from modelbuild.report import plots, views
+from modelbuild.report.catalogue import Catalogue
+from modelbuild.review import assumptions, checks, diff, steps, why
+
+_FILTERS = ("number", "fixed", "percent", "p_value", "p_equals", "count", "listing", "rows_named")
+_MARKDOWN_SYNTAX = re.compile(
+    r"[\\`*_\[\]<>|~&$#!]|:(?=//|\w+:)|(?<=www)\.|^[-+=](?= |$)|(?<=\d)[.)](?= )"
+)
+
+
+class Entry(NamedTuple):
+    """One spec on the index page: its run, or else its error."""
+
+    name: str
+    run: Run | None
+    error: str = ""
+
+
+def _as_markup(value: Any) -> Any:
+    return phrases.printable(value) if type(value) is str else value
+
+
+def _as_markdown(value: Any) -> str:
+    text = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", phrases.one_line(value))
+    # Hosts turn @name and #12 into notifications and links even when they are escaped.
+    return re.sub(r"(?<=[@#])(?=\w)", "&#8203;", text)
+
+
+def _as_script(value: Any) -> Markup:
+    return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
+
+
+def _environment(own: Path | None, markdown: bool) -> jinja2.Environment:
+    ours = jinja2.FileSystemLoader(bundled("templates"))
+    loaders: list[jinja2.BaseLoader] = [ours, jinja2.PrefixLoader({"modelbuild": ours})]
+    if own:
+        loaders.insert(0, jinja2.FileSystemLoader(own))
+        if set(loaders[0].list_templates()).isdisjoint(ours.list_templates()):
+            raise ModelbuildError(
+                "this is not a folder with any of the report's templates",
+                "Put a report.html.j2 in it that starts {% extends 'modelbuild/report.html.j2' %}.",
+                Place(str(own)),
+            )
+    environment = jinja2.Environment(
+        loader=jinja2.ChoiceLoader(loaders),
+        autoescape=not markdown,
+        finalize=_as_markdown if markdown else _as_markup,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        optimized=False,  # compiling is most of the time that a small report takes
+    )
+    environment.filters |= {name: getattr(phrases, name) for name in _FILTERS}
+    environment.filters["as_script"] = _as_script
+    environment.globals |= {
+        "after": trail.after,
+        "Catalogue": Catalogue,
+        "diff": diff,
+        "explain": why.explain,
+        "per_column": checks.per_column,
+        "plots": plots,
+        "steps": steps,
+        "verdicts": assumptions.verdicts,
+        "views": views,
+        "zip": zip,
+    }
+    return environment
+
+
+_bundled_environment = cache(_environment)
+
+
+def _render(name: str, own: Path | None, **context: Any) -> str:
+    environment = (_environment if own else _bundled_environment)(own, name.endswith(".md"))
+    try:
+        return environment.get_template(f"{name}.j2").render(context)
+    except Exception as error:  # a team's template can raise anything
+        frames = [
+            f for f in extract_tb(error.__traceback__) if own and own in Path(f.filename).parents
+        ]
+        if not own:
+            raise
+        where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(own)
+        raise ModelbuildError(
+            f"the template failed: {type(error).__name__}: {error}",
+            "Correct it. To build on one of ours, extend it as 'modelbuild/NAME'.",
+            Place(where),
+        ) from None
+
+
+def html(run: Run) -> str:
+    return _render("report.html", None, run=run, final=run.final)
+
+
+def rendered(run: Run, folder: Path, templates: Path | None) -> dict[Path, bytes]:
+    return {
+        folder / name: _render(name, templates, run=run, final=run.final).encode()
+        for name in ("report.html", "summary.md", "junit.xml")
+    }
+
+
+def everything(run: Run, folder: Path, templates: Path | None) -> dict[Path, bytes]:
+    return rendered(run, folder, templates) | {folder / codec.AUDIT_NAME: codec.encode(run)}
+
+
+def index(entries: Sequence[Entry], folder: Path, templates: Path | None) -> dict[Path, bytes]:
+    return {folder / "index.html": _render("index.html", templates, entries=entries).encode()}
