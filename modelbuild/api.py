@@ -95,7 +95,8 @@ def select(
         plan = make_plan(*_open(spec, data))
         with plan.locating():
             workspace = Workspace.of(plan, Rows.of(plan))
-        return Selection(run_search(plan, workspace, *plan.searches), plan.response.label)
+        [name] = plan.searches
+        return Selection(run_search(plan, workspace, name), plan.response.label)
 
 
 def load(audit: PathName) -> Audit:

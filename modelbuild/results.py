@@ -122,8 +122,8 @@ class Audit(_View):
 
     def _repr_html_(self) -> str:
         page = escape(outputs.html(self.record))
-        style = "width:100%;height:80vh;border:0"
-        return f'<iframe sandbox="allow-scripts allow-downloads" style="{style}" srcdoc="{page}"></iframe>'
+        frame = 'sandbox="allow-scripts allow-downloads" style="width:100%;height:80vh;border:0"'
+        return f'<iframe {frame} srcdoc="{page}"></iframe>'
 
     def __repr__(self) -> str:
         return f"<Audit {self.record.final.formula}, {self.record.rows.used:,} rows>"

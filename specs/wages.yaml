@@ -15,7 +15,7 @@ candidates:              # the terms that a search may choose from
       - experience + I(experience**2)
       - log1p(experience)
       - bs(experience, df=4)
-  - C(occupation, Treatment('worker'))
+  - occupation           # a factor enters and leaves whole
   - sector
   - region
   - (gender + union + married)**2

@@ -4,14 +4,14 @@ import numpy as np
 
 from modelbuild.assess.fitted import Fitted
 from modelbuild.audit.final import Correlations, Inflation
-from modelbuild.linalg.arrays import Floats
+from modelbuild.linalg.arrays import Floats, r_factor
 from modelbuild.linalg.distributions import t_tail
 
 _MOST_CORRELATED = 30
 
 
 def _log_diagonal(columns: Floats) -> Floats:
-    return np.asarray(2 * np.log(np.abs(np.linalg.qr(columns, "r").diagonal())))
+    return np.asarray(2 * np.log(np.abs(r_factor(columns).diagonal())))
 
 
 def inflation(fitted: Fitted) -> list[Inflation]:

@@ -18,6 +18,7 @@ from modelbuild.linalg.distributions import (
 
 SHAPIRO_ROWS = 5_000
 _QUANTILES = 400
+_LISTED = 10
 _SINGULAR = 1e-10  # of a cross-product, so a relative length of 1e-5
 
 
@@ -135,7 +136,7 @@ def distribution(fitted: Fitted, e: Floats) -> Distribution:
 def unusual(fitted: Fitted, sums: Sums, points: RowFigures) -> list[Unusual]:
     """The most influential rows, then the largest residual and the highest leverages."""
     rows = fitted.sample.size
-    by_cook = largest(points.cook, EXTREMES)
+    by_cook = largest(points.cook, _LISTED)
     high = min(3 * fitted.solution.rank / rows, FULL_LEVERAGE)
     chosen = [
         *by_cook[:5],

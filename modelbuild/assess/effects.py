@@ -61,7 +61,7 @@ def _effect(
     line, position = np.divmod(np.arange(len(lines.labels) * positions), positions)
     grid = forecaster.at(at(take(axis.values, position), line))
     partial = forecaster.at(at(take(points.columns[name], shown), curve_of)).fit + residuals[shown]
-    margins = [0, -grid.mean_margin, grid.mean_margin]
+    margins = [np.zeros(len(line)), -grid.mean_margin, grid.mean_margin]
     if len(variables) == 1:
         margins += [-grid.new_margin, grid.new_margin]
     bands = np.array([grid.fit + margin for margin in margins]).reshape(len(margins), -1, positions)

@@ -73,7 +73,7 @@ def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
     except ModelbuildError as error:
         raise ModelbuildError(
             f"cannot read the hypothesis '{text}': {error.message}",
-            f"Write it like 'a = 1' or 'a = b, c = 0', with coefficients such as {listing(names, 12)}.",
+            f"Write it like 'a = 1' or 'a = b, c = 0'. The coefficients are {listing(names, 12)}.",
         ) from None
 
 

@@ -78,7 +78,8 @@ class _Reader:
 
     def _level(self, b: float) -> str:
         if self.logs and abs(b * self.logs.unit) < 30:
-            return f"The fitted geometric mean of {self.outcome} is {number(math.exp(b * self.logs.unit), 3)}"
+            mean = math.exp(b * self.logs.unit)
+            return f"The fitted geometric mean of {self.outcome} is {number(mean, 3)}"
         return f"The fitted {self.fitted.model.response.label} is {number(b, 3)}"
 
     def _change(self, b: float) -> str:
@@ -163,11 +164,11 @@ class _Reader:
                 DesignColumn(Term.of(family[1]), ((family[1], ""),)), math.nan
             )
             if set(family) == {1, 2} and b and not math.isnan(slope):
+                trend, turn = ("rises", "bottoms out") if b > 0 else ("falls", "peaks")
                 return (
-                    f"That slope {'rises' if b > 0 else 'falls'} by {number(abs(2 * b), 3)} with each "
-                    f"unit of {base}; the curve {'bottoms out' if b > 0 else 'peaks'} at "
-                    f"{base} = {number(-slope / (2 * b), 3)}"
-                ).replace("That slope", f"The slope of {response} on {base}")
+                    f"The slope of {response} on {base} {trend} by {number(abs(2 * b), 3)} a unit; "
+                    f"the curve {turn} at {base} = {number(-slope / (2 * b), 3)}"
+                )
         return f"Moves together with {listing(f.label for f in forms)}; {_SEE_PLOT}"
 
     def _conditions(self, term: Term) -> str:

@@ -115,7 +115,7 @@ def noise(
         )
     reached = [value for value, _ in results]
     p = (1 + sum(value >= observed - 1e-10 for value in reached)) / (1 + times)
-    return Noise(problem.name, observed, reached, [size for _, size in results], p)
+    return Noise(problem.name, observed, [*reached], [size for _, size in results], p)
 
 
 def _shuffled(

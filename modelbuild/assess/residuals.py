@@ -1,5 +1,6 @@
 """The one pass over the final model's residuals. Sums come back, and a few whole rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial, reduce
 
@@ -97,7 +98,8 @@ def survey(fitted: Fitted) -> Sums:
     explained = max(fitted.measures.total - fitted.solution.rss, fitted.measures.floor)
     summarise = partial(_summarise, rows, centre, (explained / weight) ** 0.5)
     regression = fitted.regression
-    return fitted.sample.fold(regression.names, summarise, partial(_merge, rows), regression.width)
+    merge: Callable[[list[Sums]], Sums] = partial(_merge, rows)
+    return fitted.sample.fold(regression.names, summarise, merge, regression.width)
 
 
 @np.errstate(all="ignore")

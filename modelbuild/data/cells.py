@@ -74,7 +74,7 @@ def as_text(cell: Any) -> str:
     if cell is None or pd.isna(cell) is True:
         return ""
     if isinstance(cell, float | np.floating):
-        return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e17 else str(cell)
+        return f"{cell:.0f}" if cell.is_integer() and abs(float(cell)) < 1e17 else str(cell)
     if isinstance(cell, datetime.datetime):
         return cell.isoformat(" ").removesuffix(" 00:00:00")
     return str(cell)
@@ -83,7 +83,7 @@ def as_text(cell: Any) -> str:
 def from_objects(cells: Sequence[Any]) -> Cells:
     """A column of Python values, as a workbook or an `object` column holds them."""
     kinds = set(map(type, cells))
-    numeric = {k for k in kinds if issubclass(k, numbers.Real | Decimal) and k is not bool}
+    numeric = {kind for kind in kinds - {bool} if issubclass(kind, numbers.Real | Decimal)}
     if numeric and all(type(cell) in numeric or not as_text(cell) for cell in cells):
         return np.array([cell if type(cell) in numeric else np.nan for cell in cells], float)
     texts = [as_text(cell) for cell in cells]

@@ -37,7 +37,8 @@ def settle_levels(
     for raw, text in spelling.items():
         if text and text.casefold() not in missing:
             groups[text if case == "keep" else text.casefold()][text] += tally[raw]
-    name_of, merged = {}, []
+    name_of: dict[str, str] = {}
+    merged = []
     for variants in groups.values():
         name = (
             min(variants, key=lambda text: (-variants[text], text))

@@ -106,8 +106,8 @@ def _read_numbers(
         text = cells.dictionary_decode() if pa.types.is_dictionary(cells.type) else cells
         values, bad = to_numbers(text, reading.notation, reading.missing)
     if reading.missing:
-        codes = [list(parse(code).values.values())[:1] for code in reading.missing]
-        values = np.where(np.isin(values, sum(codes, [])), np.nan, values)
+        codes = [value for code in reading.missing for value in [*parse(code).values.values()][:1]]
+        values = np.where(np.isin(values, codes), np.nan, values)
     if not np.isfinite(values).all():
         survey.gaps[name] = int(np.count_nonzero(~np.isfinite(values)))
         infinite = np.flatnonzero(np.isinf(values))

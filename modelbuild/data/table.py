@@ -60,7 +60,7 @@ class Chunk:
         columns: dict[str, Values] = {}
         for name, first in chunks[0].columns.items():
             parts = [chunk.columns[name] for chunk in chunks]
-            joined = np.concatenate([p.codes if isinstance(p, Coded) else p for p in parts])
+            joined: Any = np.concatenate([p.codes if isinstance(p, Coded) else p for p in parts])
             columns[name] = Coded(joined, first.levels) if isinstance(first, Coded) else joined
         rows = np.concatenate([chunk.rows for chunk in chunks])
         return cls(columns, rows, np.concatenate([chunk.groups for chunk in chunks]))

@@ -107,7 +107,7 @@ class Design:
         """Write each column into a row of `out`."""
         with np.errstate(all="ignore"):
             for block in self.blocks:
-                coded = [
+                coded: list[Any] = [
                     values[factor] if contrast is None else contrast.take(values[factor], axis=1)
                     for factor, _, contrast in block.pieces
                 ]
@@ -154,7 +154,7 @@ def refuse_too_wide(terms: Iterable[Term], learned: Learned) -> None:
         if total > limits.POOL_COLUMNS:
             raise FactorError.of(
                 term.factors[-1],
-                f"with {term.label}, the terms are past the limit of {limits.POOL_COLUMNS:,} columns",
+                f"{term.label} takes the terms past the limit of {limits.POOL_COLUMNS:,} columns",
                 "Leave out interactions of factors with many levels, or group the levels.",
             )
 

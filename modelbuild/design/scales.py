@@ -1,7 +1,7 @@
 """What a transformed column means in the data's own units."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,13 +23,12 @@ class LogScale(NamedTuple):
     offset: float
 
     def invert(self, values: Floats, factor: float = 1.0) -> Floats:
-        return np.exp(values * self.unit) * factor - self.offset
+        return np.asarray(np.exp(values * self.unit) * factor - self.offset)
 
     @property
     def argument(self) -> str:
-        return (
-            f"{self.column} {self.offset:+g}".replace(" +", " + ") if self.offset else self.column
-        )
+        sign = "+" if self.offset > 0 else "−"
+        return f"({self.column} {sign} {abs(self.offset):g})" if self.offset else self.column
 
 
 def log_scale(factor: Factor) -> LogScale | None:
@@ -49,7 +48,8 @@ def slope(factor: Factor, column: str, chunk: Chunk, states: States) -> Floats:
     """∂ factor / ∂ column in each row, by a complex step, which loses no digits; else NaN."""
     values = chunk.columns[column]
     if not isinstance(values, Coded) and column in factor.columns:
-        nudged = Chunk({**chunk.columns, column: values + _STEP * 1j}, chunk.rows, chunk.groups)
+        columns: dict[str, Any] = {**chunk.columns, column: values + _STEP * 1j}
+        nudged = Chunk(columns, chunk.rows, chunk.groups)
         try:
             return np.imag(as_numbers(evaluate(factor.node, nudged, states))) / _STEP
         except TypeError:  # // and % have no complex form, and no slope worth the name

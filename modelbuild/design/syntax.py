@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from modelbuild import limits
@@ -139,7 +140,7 @@ def mentions(text: str) -> set[str]:
     """Whatever in `text` may name a column, `.` included. The reader finds the header by these."""
     tokens = _tokens(text)
     names = {text.strip(), *(side.strip() for side in text.split("~"))}
-    for i, (token, following) in enumerate(zip(tokens, tokens[1:], strict=False)):
+    for i, (token, following) in enumerate(pairwise(tokens)):
         quoted = token.kind == "text" and tokens[i - 2].text == "Q"
         if quoted or (
             token.kind in ("word", "name", "number") and following.text not in ("(", "=")

@@ -1,6 +1,7 @@
 """The geometry of a small chart. templates/parts/macros.html.j2 draws it, and CSS colours it."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
@@ -14,6 +15,7 @@ WIDTH, HEIGHT = 380, 240
 _TOP, _RIGHT, _BOTTOM = 10, 14, 40
 _CHARACTER = 6.2  # the width of an average one
 _ROW = 20
+_CODING = re.compile(r"\bC\(([^,()]+)(?:[^()]|\([^()]*\))*\)")  # C(x, ...) is labelled x
 _LONGEST_LABEL = 24
 
 
@@ -58,6 +60,7 @@ class Axis:
     def of_names(cls, names: Sequence[str]) -> "Axis":
         """From the top down."""
         half = _LONGEST_LABEL // 2
+        names = [_CODING.sub(r"\1", name) for name in names]
         short = [n if len(n) <= _LONGEST_LABEL else f"{n[: half - 1]}…{n[-half:]}" for n in names]
         return cls(
             "", len(names) - 0.4, -0.6, list(map(Tick, range(len(names)), short)), len(names)

@@ -48,7 +48,7 @@ def _as_script(value: Any) -> Markup:
     return Markup(msgspec.json.encode(value).decode().replace("<", "\\u003c"))
 
 
-def _environment(own: Path | None, markdown: bool) -> jinja2.Environment:
+def _environment(own: Path | None, kind: str) -> jinja2.Environment:
     ours = jinja2.FileSystemLoader(bundled("templates"))
     loaders: list[jinja2.BaseLoader] = [ours, jinja2.PrefixLoader({"modelbuild": ours})]
     if own:
@@ -61,10 +61,10 @@ def _environment(own: Path | None, markdown: bool) -> jinja2.Environment:
             )
     environment = jinja2.Environment(
         loader=jinja2.ChoiceLoader(loaders),
-        autoescape=not markdown,
-        finalize=_as_markdown if markdown else _as_markup,
+        autoescape=kind != "md",
+        finalize=_as_markdown if kind == "md" else _as_markup,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
+        trim_blocks=kind != "html",  # in running text, a line break is the space between words
         lstrip_blocks=True,
         keep_trailing_newline=True,
         optimized=False,  # compiling is most of the time that a small report takes
@@ -90,7 +90,7 @@ _bundled_environment = cache(_environment)
 
 
 def _render(name: str, own: Path | None, **context: Any) -> str:
-    environment = (_environment if own else _bundled_environment)(own, name.endswith(".md"))
+    environment = (_environment if own else _bundled_environment)(own, name.rpartition(".")[2])
     try:
         return environment.get_template(f"{name}.j2").render(context)
     except Exception as error:  # a team's template can raise anything

@@ -73,7 +73,8 @@ def effect(found: Effect, response: str) -> Chart:
     ]
     values = Axis.over(response, edges, found.y)
     first = [value for value in found.curves[0].fit if value is not None] or [math.nan]
-    description = f"Fitted {response} by {found.variable}, between {number(min(first))} and {number(max(first))}"
+    extent = f"between {number(min(first))} and {number(max(first))}"
+    description = f"Fitted {response} by {found.variable}, {extent}"
     if found.levels:
         chart = Chart(description, values, Axis.of_names(found.levels))
     else:

@@ -77,7 +77,7 @@ def _trust(run: Run) -> Iterator[Finding]:
         yield Finding(
             "trust",
             "warning",
-            f"Cross-validated R² is {fixed(cv.r2, 3)}, against an adjusted R² of {fixed(adj_r2, 3)}",
+            f"Cross-validated R² is {fixed(cv.r2, 3)}, but adjusted R² is {fixed(adj_r2, 3)}",
             "On new rows expect the lower figure. Try fewer candidates or criterion bic, and look "
             "for rows with extreme values.",
         )
@@ -116,7 +116,7 @@ def _rows(run: Run) -> Iterator[Finding]:
         yield Finding(
             "outlier",
             "warning",
-            f"Row {row} is an outlier: it holds {percent(found.outlier_share)} of the residual variance",
+            f"Row {row} is an outlier: it holds {percent(found.outlier_share)} of the squared error",
             f"{remedy} 'drop_rows: row() == {row}'.",
         )
     if steering := [u.row for u in run.final.unusual if (u.cooks_d or 0) >= 1 and u.row != row]:
@@ -124,7 +124,7 @@ def _rows(run: Run) -> Iterator[Finding]:
             "outlier",
             "warning",
             f"The coefficients lean on {rows_named(steering)} (Cook's distance of 1 or more)",
-            f"Compare the fit without the influential rows. {remedy} 'drop_rows: row() in {steering}'.",
+            f"Compare the fit without them. {remedy} 'drop_rows: row() in {steering}'.",
         )
 
 

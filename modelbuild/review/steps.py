@@ -12,6 +12,7 @@ CRITERIA = {
     "bic": "BIC",
     "cp": "Cp",
 }
+_VERBS = {"add": "adding", "remove": "removing", "swap": "swapping in"}
 _METHODS = {
     "forward": "Forward selection",
     "backward": "Backward elimination",
@@ -52,7 +53,7 @@ def evidence(search: Search, step: Step, trial: Trial, made: bool) -> str:
         return "the other terms span it"
     if criterion == "f":
         level = search.enter if trial.action == "add" else search.remove
-        side = "above" if (trial.p or 0) > level else "within"
+        side = "above" if (trial.p or 0) > level else "below"
         # The step holds the df of its best trial; another's differ by the width of the term.
         best = step.trials[step.best or 0]
         widths = [t.df if t.action == "add" else 0 for t in (best, trial)]
@@ -97,8 +98,8 @@ def stop_sentence(search: Search) -> str:
     if step.best is None or search.stop == "exact fit":
         return f"Stopped: {reason}."
     trial = step.trials[step.best]
-    verb = {"add": "adding", "remove": "removing", "swap": "swapping in"}[trial.action]
-    return f"Stopped: {reason}. Nearest was {verb} {trial.term}: {evidence(search, step, trial, False)}."
+    nearest = f"{_VERBS[trial.action]} {trial.term}: {evidence(search, step, trial, made=False)}"
+    return f"Stopped: {reason}. Nearest was {nearest}."
 
 
 def close_call(search: Search, step: Step) -> str:
@@ -106,7 +107,7 @@ def close_call(search: Search, step: Step) -> str:
         return ""
     trial = step.trials[step.runner_up]
     criterion = criterion_of(search, trial.action)
-    verb = {"add": "adding", "remove": "removing", "swap": "swapping in"}[trial.action]
+    verb = _VERBS[trial.action]
     if criterion != "f":
         gap = f"{number(step.margin, 3)} behind in {CRITERIA[criterion]}"
         return f"Runner-up: {verb} {trial.term}, {gap}."

@@ -48,7 +48,7 @@ def find_terms(run: Run, written: str) -> list[str]:
             return found
     if written in run.data.passed_over:
         raise ModelbuildError(
-            f"'{written}' was not a candidate: '.' passed over it, as {run.data.passed_over[written]}",
+            f"'.' passed over '{written}', as {run.data.passed_over[written]}",
             "Derive a number or a group from it, or declare its type under data: types.",
         )
     raise ModelbuildError(f"'{written}' was not a candidate", suggest(written, labels, "terms"))

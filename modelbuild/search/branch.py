@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelbuild.errors import ModelbuildError
-from modelbuild.linalg.arrays import Floats, Indices, Mask
+from modelbuild.linalg.arrays import Floats, Indices, Mask, r_factor
 from modelbuild.progress import tell
 from modelbuild.search.measures import Scores
 from modelbuild.search.rules import Rule
@@ -57,7 +57,7 @@ class _Children(NamedTuple):
     reach: Indices  # the size with every free term in
 
     def where(self, index: Mask | Indices | slice) -> "_Children":
-        return _Children(self.parents, *(field[index] for field in self[1:]))
+        return self._make([self.parents, *(field[index] for field in self[1:])])
 
 
 class BranchAndBound:
@@ -144,7 +144,7 @@ class BranchAndBound:
 
     def _expand(self, matrices: Floats, terms: Indices, fixed: Mask, rank: Indices) -> None:
         self._spend(matrices.size)
-        nodes, costs = self._sort(np.linalg.qr(matrices, "r"), terms, fixed)
+        nodes, costs = self._sort(r_factor(matrices), terms, fixed)
         triangles, terms = nodes.triangles, nodes.terms
         width = terms.shape[1]
         # Column c of these describes the model of the fixed terms and the first c free columns.
@@ -159,7 +159,8 @@ class BranchAndBound:
         whole &= np.arange(width + 1) <= clash[:, None]
         valid = whole & (sizes <= self.tree.most) & (ranks < self.rule.measures.rows)
         valid[:, 0] = False
-        self._record(nodes, *np.nonzero(valid), Scores(rss[valid], ranks[valid]), sizes[valid])
+        node, end = np.nonzero(valid)
+        self._record(nodes, node, end, Scores(rss[valid], ranks[valid]), sizes[valid])
 
         parent, start = np.nonzero(whole[:, :-1])
         bound = rss[parent, -1] + _SAFETY * costs[parent, start]
@@ -169,7 +170,7 @@ class BranchAndBound:
         free = (np.arange(width) > start[:, None]) & (barred[parent] >= start[:, None])
         free &= ~self.tree.descendants[terms[parent, start][:, None], terms[parent]]
         used, parent = np.unique(parent, return_inverse=True)
-        parents = _Factorised(*(field[used] for field in nodes))
+        parents = _Factorised._make(field[used] for field in nodes)
         self._push(_Children(parents, parent, start, free, *(field[hope] for field in known)))
 
     def _sort(self, triangles: Floats, terms: Indices, fixed: Mask) -> tuple[_Factorised, Floats]:
@@ -186,7 +187,7 @@ class BranchAndBound:
         terms = terms[node, order]
         columns = np.column_stack([order, np.full(len(terms), terms.shape[1])])
         shuffled = triangles.transpose(0, 2, 1)[node, columns].transpose(0, 2, 1)
-        return _Factorised(np.linalg.qr(shuffled, "r"), terms, fixed), costs[node, terms]
+        return _Factorised(r_factor(shuffled), terms, fixed), costs[node, terms]
 
     def _barred(self, terms: Indices) -> Indices:
         """For each column, the position of the first column that it conflicts with."""

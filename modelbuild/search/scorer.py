@@ -126,4 +126,4 @@ class LeastSquares:
     def estimates(self) -> Floats:
         """A coefficient for each column of the triangle, in the data's units."""
         scales = self.projection.scales
-        return self.projection.coefficients() * scales[-1] / scales
+        return np.asarray(self.projection.coefficients() * scales[-1] / scales)

@@ -54,7 +54,7 @@ def best_subsets(scorer: LeastSquares, space: Space, rule: Rule, label: str | No
             _prefer_first_listed(scorer, space)
         return scorer.inside.copy(), scorer.now
 
-    proven = np.flatnonzero(np.isfinite(search.lowest)) if label else []
+    proven = np.flatnonzero(np.isfinite(search.lowest) & bool(label))
     by_size = [visit(search.models[size]) for size in proven if size or space.kept.any()]
     visit(search.best)
     subsets = sum(math.comb(len(free), size) for size in range(most + 1))

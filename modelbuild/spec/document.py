@@ -116,7 +116,7 @@ class _Builder:
     def grow(self, event: Any, amount: int) -> None:
         self.size += amount
         if self.size > limits.SPEC_VALUES:
-            message = f"the spec, with aliases expanded, is past the limit of {limits.SPEC_VALUES:,} values"
+            message = f"the spec expands past the limit of {limits.SPEC_VALUES:,} values"
             raise self.error(event, message, "Use '.' for many columns, or split the spec.")
 
     def value(self, event: Any, path: KeyPath) -> Any:

@@ -148,7 +148,7 @@ def _translate(detail: ErrorDetails, document: Document) -> ModelbuildError:
     shape = next((words for prefix, words in _SHAPES.items() if kind.startswith(prefix)), None)
     if kind == "rule":
         message, hint = context["message"], context["hint"]
-    elif kind == "missing" or key == "reason" and not shape:
+    elif kind == "missing" or (key == "reason" and not shape):
         message, hint = f"'{key}' is missing", f"Add '{key}: ...' here."
     elif kind == "literal_error":
         message = f"'{str(given)[:80]}' is not a choice for {key}"

@@ -78,7 +78,7 @@ def _estimate(intercept: bool, triangle: Triangle) -> Floats:
 def _nested_test(a: str, small: _Fitted, b: str, large: _Fitted) -> Comparison:
     scores = Scores(np.array([large.score.rss]), np.array([large.score.rank]))
     df, f, residual_df = (value.item() for value in small.measures.shown_f(small.score, scores))
-    return Comparison(a, b, df, residual_df, f, float(f_tail(f, df, residual_df)))
+    return Comparison(a, b, int(df), int(residual_df), f, float(f_tail(f, df, residual_df)))
 
 
 def _log_jacobians(plan: Plan, workspace: Workspace) -> dict[Factor, float]:

@@ -71,9 +71,9 @@ class _Planner:
         except ModelbuildError as error:
             self.reader.faults.append(error)
         errors, self.reader.faults = self.reader.faults, []
-        for error in errors:
+        for fault in errors:
             with self.faults.gather(), self.document.blame(path, text):
-                raise error
+                raise fault
         return None if errors else result
 
     def _note(self, path: KeyPath, factors: Iterable[Factor]) -> None:
@@ -160,8 +160,8 @@ class _Planner:
                 ("candidates",), "candidates need a response", "Add 'response: COLUMN'.", True
             )
         elif response and not spec.candidates and len(formulas) == len(spec.formulas):
+            message = f"no formula has the response {response.label}"
             if all(model.response != response for model in formulas.values()):
-                message = f"no formula has the response {response.label}"
                 self._fault(("response",), message, "Correct or remove 'response'.")
 
     def _formulas(self, response: Factor | None, reserved: list[str]) -> dict[str, Model]:
