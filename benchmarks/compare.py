@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -19,6 +20,7 @@ import modelbuild
 
 HERE = Path(__file__).parent
 AMES = HERE.parent / "specs" / "data" / "ames.csv.gz"
+INTERFACES = {"": "`regsubsets(y ~ ., d)`", "-matrix": "`regsubsets(x, y)`"}
 WORKLOADS = ["mid", "wide", "tall", "ames", "subset40", "file"]
 
 
@@ -38,7 +40,10 @@ def in_r(task, path, repeats):
 
 
 def show(work, ours, peer, theirs, agree):
-    print(f"| {work} | {ours:.3f} | {peer} | {theirs:.3f} | {theirs / ours:.1f}× | {agree} |", flush=True)
+    print(
+        f"| {work} | {ours:.3f} | {peer} | {theirs:.3f} | {theirs / ours:.1f}× | {agree} |",
+        flush=True,
+    )
 
 
 def same(terms, others):
@@ -49,21 +54,26 @@ def selection(name, path):
     exhaustive = name.startswith("subset")
     method, task = ("best_subset", "exhaustive") if exhaustive else ("forward", "forward")
     frame, repeats = pd.read_csv(path), 20 if name == "mid" else 3
-    ours, found = best_of(repeats, lambda: modelbuild.select("y ~ .", frame, method=method, criterion="bic"))
-    theirs, terms = in_r(task, path, 1 if exhaustive else repeats)
-    show(f"`select`, {method}, {name}", ours, "`regsubsets`", theirs, same(found.terms, terms))
+    ours, found = best_of(
+        repeats, lambda: modelbuild.select("y ~ .", frame, method=method, criterion="bic")
+    )
+    for suffix, peer in list(INTERFACES.items())[: 1 if exhaustive else 2]:
+        theirs, terms = in_r(task + suffix, path, 1 if exhaustive else repeats)
+        show(f"`select`, {method}, {name}", ours, peer, theirs, same(found.terms, terms))
     if name == "wide" and importlib.util.find_spec("abess"):
         from abess import LinearRegression
 
         x, y = frame.drop(columns="y").to_numpy(), frame["y"].to_numpy()
-        theirs, _ = best_of(repeats, lambda: LinearRegression(thread=0).fit(x, y))
+        theirs, _ = best_of(repeats, lambda: LinearRegression(support_size=range(61)).fit(x, y))
         show(f"`select`, {method}, {name}", ours, "abess", theirs, "–")
 
 
 def ames(folder):
     frame = pd.read_csv(AMES, keep_default_na=False)
     path = tables.write(folder / "ames.csv", [frame])
-    ours, found = best_of(5, lambda: modelbuild.select("log(Sale_Price) ~ .", frame, criterion="bic"))
+    ours, found = best_of(
+        5, lambda: modelbuild.select("log(Sale_Price) ~ .", frame, criterion="bic")
+    )
     theirs, terms = in_r("step", path, 1)
     show("`select`, stepwise, Ames", ours, "`step`", theirs, same(found.terms, terms))
     spec = {
@@ -86,8 +96,9 @@ def whole_command(path):
         ours, _ = best_of(3, lambda: subprocess.run(command, capture_output=True, check=True))
         found = modelbuild.load(output).final.terms
     # Both sides are whole processes here, start-up included.
-    theirs, (_, terms) = best_of(3, lambda: in_r("file", path, 1))
-    show("`modelbuild run`, tall.csv", ours, "`fread` and `regsubsets`", theirs, same(found, terms))
+    for suffix, peer in INTERFACES.items():
+        theirs, (_, terms) = best_of(3, partial(in_r, f"file{suffix}", path, 1))
+        show("`modelbuild run`, tall.csv", ours, f"`fread`, {peer}", theirs, same(found, terms))
 
 
 def main():
@@ -103,7 +114,9 @@ def main():
             ames(args.folder)
             continue
         table = "tall" if name == "file" else name
-        path = tables.write(args.folder / f"{table}.csv", tables.blocks(*tables.SHAPES[table], args.seed))
+        path = tables.write(
+            args.folder / f"{table}.csv", tables.blocks(*tables.SHAPES[table], args.seed)
+        )
         if name == "file":
             whole_command(path)
         else:

@@ -1,14 +1,18 @@
 # Times one workload in R. Usage: Rscript peers.R TASK FILE REPEATS
-# Prints the best time in seconds, then the terms of the model with the lowest BIC.
+# Prints the best time in seconds, then the terms that BIC chooses.
+# A task that ends in "-matrix" hands regsubsets a ready matrix in place of a formula.
 suppressMessages({library(leaps); library(data.table)})
 args <- commandArgs(TRUE)
-task <- args[1]
+task <- sub("-matrix", "", args[1])
 setDTthreads(0)
 read <- function() fread(args[2], stringsAsFactors = TRUE, data.table = FALSE)
 
 subsets <- function(d, method, most) {
+  most <- min(most, ncol(d) - 1)
+  if (task == args[1])
+    return(function() regsubsets(y ~ ., d, method = method, nvmax = most, really.big = TRUE))
   x <- as.matrix(d[names(d) != "y"])
-  function() regsubsets(x, d$y, method = method, nvmax = min(most, ncol(x)), really.big = TRUE)
+  function() regsubsets(x, d$y, method = method, nvmax = most, really.big = TRUE)
 }
 if (task != "file") d <- read()
 work <- switch(task,

@@ -108,7 +108,7 @@ class Table:
         `width` is the number of matrix columns that `summarise` builds, which sets chunk height.
         """
         levels = {name: self.columns[name].levels for name in names}
-        height = max(CHUNK_CELLS // width, 4 * width)
+        height = max(CHUNK_CELLS // width, 8 * width)
         bounds = pairwise(accumulate(self.sizes, initial=0))
         tasks = [
             partial(_fold_part, part, levels, start, labels[start:end], height, summarise, merge)
@@ -132,7 +132,8 @@ def _fold_part(
         for batch in part.batches(list(levels)):
             columns = _load(batch, levels)
             own = labels[start : start + batch.rows]
-            cuts = np.linspace(0, batch.rows, -(-batch.rows // height) + 1).astype(int)
+            pieces = 1 << ((batch.rows - 1) // height).bit_length()  # shares out evenly
+            cuts = np.linspace(0, batch.rows, pieces + 1).astype(int)
             for low, high in pairwise(cuts):
                 rows = low + np.flatnonzero(own[low:high] >= 0)
                 if len(rows):

@@ -29,30 +29,38 @@ class Triangle:
     """Stands in for `rows` weighted rows of `[1 | X | y]` in every least-squares question.
 
     `matrix` is R of their QR factorisation. With fewer rows than columns there is nothing to
-    gain, and it holds the rows themselves; so no caller may rely on its zeros.
+    gain, and it holds the rows themselves.
     """
 
     matrix: Floats
     rows: int
     log_weights: float = 0.0  # the sum, which the likelihood needs
+    upper: bool = False  # whether `matrix` is square and zero below its diagonal
 
     @classmethod
     def reduce(cls, matrix: Floats, rows: int, log_weights: float = 0.0) -> "Triangle":
         height, width = matrix.shape
         if height > width:
-            matrix = np.triu(householder(matrix)[0][:width])
-        return cls(matrix, rows, log_weights)
+            matrix = np.tril(householder(matrix)[0][:width].T).T
+        return cls(matrix, rows, log_weights, upper=height > width)
 
     @classmethod
     def merge(cls, parts: Iterable["Triangle"]) -> "Triangle":
         """The triangle of all the parts' rows: stack them and reduce again."""
         parts = list(parts)
-        height = sum(len(part.matrix) for part in parts)
-        stack = np.empty((height, parts[0].matrix.shape[1]), order="F")
-        np.concatenate([part.matrix for part in parts], out=stack)
-        return cls.reduce(
-            stack, sum(part.rows for part in parts), sum(part.log_weights for part in parts)
-        )
+        rows, log_weights = sum(p.rows for p in parts), sum(p.log_weights for p in parts)
+        width = parts[0].matrix.shape[1]
+        blocks = [(part.matrix, width) for part in parts if part.upper]
+        if loose := [part.matrix for part in parts if not part.upper]:
+            stack = np.empty((sum(map(len, loose)), width), order="F")
+            blocks.append((np.concatenate(loose, out=stack), 0))
+            if len(blocks) == 1:
+                return cls.reduce(stack, rows, log_weights)
+        # This routine skips the zeros of both triangles, which are four fifths of the work.
+        merged = blocks[0][0].copy(order="F")
+        for block, triangular_rows in blocks[1:]:
+            lapack.dtpqrt(triangular_rows, min(width, 32), merged, block, overwrite_a=True)
+        return cls(merged, rows, log_weights, upper=True)
 
     def select(self, columns: Sequence[int] | Indices) -> "Triangle":
         return Triangle(self.matrix[:, columns], self.rows, self.log_weights)

@@ -116,7 +116,7 @@ def _rows(run: Run) -> Iterator[Finding]:
         yield Finding(
             "outlier",
             "warning",
-            f"Row {row} is an outlier: it holds {percent(found.outlier_share)} of the squared error",
+            f"Row {row} is an outlier, with {percent(found.outlier_share)} of the squared error",
             f"{remedy} 'drop_rows: row() == {row}'.",
         )
     if steering := [u.row for u in run.final.unusual if (u.cooks_d or 0) >= 1 and u.row != row]:

@@ -57,7 +57,7 @@ class _Children(NamedTuple):
     reach: Indices  # the size with every free term in
 
     def where(self, index: Mask | Indices | slice) -> "_Children":
-        return self._make([self.parents, *(field[index] for field in self[1:])])
+        return _Children._make([self.parents, *(field[index] for field in self[1:])])
 
 
 class BranchAndBound:
