@@ -128,7 +128,7 @@ def _parse(path: Path, encoding: str, layout: _Layout) -> Iterator[list[Cells]]:
         skip_rows=layout.header_line,
         encoding=encoding,
         use_threads=False,  # only then does Arrow know a bad row's number
-        block_size=min(max(2**22, _BLOCK_BYTES_A_COLUMN * layout.width), 2**25),
+        block_size=min(max(2**22, _BLOCK_BYTES_A_COLUMN * layout.width), 2**23),  # it reads 32 ahead
     )
     parse = arrow_csv.ParseOptions(
         delimiter=layout.delimiter,

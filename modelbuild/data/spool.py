@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from modelbuild.files import explained
 
-MEMORY_BYTES = 2**28
+MEMORY_BYTES = 2**27
 
 
 class Spool:

@@ -50,16 +50,16 @@ class Triangle:
         parts = list(parts)
         rows, log_weights = sum(p.rows for p in parts), sum(p.log_weights for p in parts)
         width = parts[0].matrix.shape[1]
-        blocks = [(part.matrix, width) for part in parts if part.upper]
         if loose := [part.matrix for part in parts if not part.upper]:
             stack = np.empty((sum(map(len, loose)), width), order="F")
-            blocks.append((np.concatenate(loose, out=stack), 0))
-            if len(blocks) == 1:
-                return cls.reduce(stack, rows, log_weights)
+            rest = cls.reduce(np.concatenate(loose, out=stack), rows, log_weights)
+            parts = [*(part for part in parts if part.upper), rest]
+            if len(parts) == 1:
+                return rest
         # This routine skips the zeros of both triangles, which are four fifths of the work.
-        merged = blocks[0][0].copy(order="F")
-        for block, triangular_rows in blocks[1:]:
-            lapack.dtpqrt(triangular_rows, min(width, 32), merged, block, overwrite_a=True)
+        merged = parts[0].matrix.copy(order="F")
+        for part in parts[1:]:
+            lapack.dtpqrt(width * part.upper, min(width, 32), merged, part.matrix, overwrite_a=True)
         return cls(merged, rows, log_weights, upper=True)
 
     def select(self, columns: Sequence[int] | Indices) -> "Triangle":
