@@ -33,14 +33,14 @@ def connect(address: str | None) -> Iterator[Runner | None]:
         ) from None
 
     def result(future: Any) -> Any:
-        while not future.done():
-            # With no worker left, Dask would wait for ever.
-            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
+        while True:
             try:
-                distributed.wait(future, timeout=1)
+                return future.result(timeout=1)
             except TimeoutError:
-                continue
-        return future.result()
+                if future.status == "error":
+                    raise
+                # With no worker left, Dask would wait for ever.
+                client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
 
     def run(tasks: Sequence[Callable[[], Any]]) -> Iterator[Any]:
         try:

@@ -20,6 +20,7 @@ from modelbuild.data.cells import HEADER_SEARCH_ROWS, Cells, Opened, find_header
 from modelbuild.data.sheets import data_rows
 from modelbuild.errors import ModelbuildError
 from modelbuild.files import encoding_of
+from modelbuild.phrases import count
 from modelbuild.spec.schema import Data
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".xz": None, ".zip": None}
@@ -27,7 +28,9 @@ _DELIMITERS = {",": "comma", ";": "semicolon", "\t": "tab", "|": "bar"}
 _ENCODING_NAMES = {"utf-8": "UTF-8", "utf-16": "UTF-16", "cp1252": "Windows-1252"}
 _HEAD_BYTES = 2**22
 _PREVIEW_CHARACTERS = 2**16
-_BLOCK_BYTES_A_COLUMN = 2**15  # wide files get long blocks, as each column of each costs a call
+# Each column of each block costs a call, so wide files get longer blocks; Arrow holds up to 32.
+_BLOCK_BYTES = (2**22, 2**23)
+_WIDE = 200
 
 
 @dataclass(frozen=True)
@@ -128,7 +131,7 @@ def _parse(path: Path, encoding: str, layout: _Layout) -> Iterator[list[Cells]]:
         skip_rows=layout.header_line,
         encoding=encoding,
         use_threads=False,  # only then does Arrow know a bad row's number
-        block_size=min(max(2**22, _BLOCK_BYTES_A_COLUMN * layout.width), 2**23),  # it reads 32 ahead
+        block_size=_BLOCK_BYTES[layout.width > _WIDE],
     )
     parse = arrow_csv.ParseOptions(
         delimiter=layout.delimiter,
@@ -148,7 +151,7 @@ def _parse(path: Path, encoding: str, layout: _Layout) -> Iterator[list[Cells]]:
         if ragged:
             row = ragged[0]
             raise ModelbuildError(
-                f"line {row.number} has {row.actual_columns} cells, but the header row has "
+                f"line {row.number} has {count(row.actual_columns, 'cell')}, but the header row has "
                 f"{layout.width}: {row.text[:120]}",
                 "Mend or delete that row. A cell that holds the delimiter needs quotes around it.",
             ) from None

@@ -62,13 +62,14 @@ def open_spss_or_sas(path: Path) -> Opened:
             "SPSS and SAS files need an optional library", "Run: pip install pyreadstat"
         ) from None
     suffix = path.suffix.lower()
-    if suffix in (".sav", ".zsav"):
-        frame, _ = pyreadstat.read_sav(
-            str(path), apply_value_formats=True, formats_as_ordered_category=True
-        )
-        return open_frame(frame, "SPSS")
-    read = pyreadstat.read_xport if suffix == ".xpt" else pyreadstat.read_sas7bdat
-    return open_frame(read(str(path))[0], "SAS")
+    try:
+        if suffix in (".sav", ".zsav"):
+            labelled = {"apply_value_formats": True, "formats_as_ordered_category": True}
+            return open_frame(pyreadstat.read_sav(str(path), **labelled)[0], "SPSS")
+        read = pyreadstat.read_xport if suffix == ".xpt" else pyreadstat.read_sas7bdat
+        return open_frame(read(str(path))[0], "SAS")
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        raise OSError(error) from None
 
 
 def open_frame(frame: pd.DataFrame, kind: str = "DataFrame") -> Opened:

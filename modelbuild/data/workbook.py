@@ -17,7 +17,7 @@ def open_workbook(path: Path, options: Data, wanted: Collection[str]) -> Opened:
         book = CalamineWorkbook.from_filelike(file)
     found = {}
     for name in _sheets_to_try(book.sheet_names, options.sheet):
-        sheet = book.get_sheet_by_name(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         head = sheet.to_python(nrows=HEADER_SEARCH_ROWS)
         if head:
             index, names = find_header([list(map(as_text, row)) for row in head], wanted)

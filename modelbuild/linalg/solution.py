@@ -34,10 +34,11 @@ def solve(triangle: Triangle, columns: Indices) -> Solution:
     top = projection.work[: projection.rank] * projection.scales
     # Back substitution keeps more digits than multiplying by the inverse does.
     solved = solve_triangular(top[:, basis], top[:, [*aliased, -1]])
+    root = (projection.inverse[: projection.rank, basis] / projection.scales[basis]).T
     return Solution(
         basis=basis,
         estimates=solved[:, -1],
-        root=(projection.inverse[: projection.rank, basis] / projection.scales[basis]).T,
+        root=root * np.sign(root.diagonal()),  # QR leaves these signs to chance
         aliased=aliased,
         relations=solved[:, :-1],
         rss=projection.rss,

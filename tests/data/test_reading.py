@@ -1,0 +1,222 @@
+import csv
+import io
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+import xlwt
+
+from modelbuild.data.reader import read_table
+from modelbuild.data.sample import Sample
+from modelbuild.data.sources import find_files, from_frame
+from modelbuild.data.table import Chunk, Coded
+from modelbuild.spec.schema import Data
+from tests.helpers import fit, linear, refusal, search
+
+
+def read(source, wanted, **options):
+    sources = (
+        from_frame(source)
+        if isinstance(source, pd.DataFrame)
+        else find_files(source.name, source.parent)
+    )
+    table = read_table(sources, Data(**options), set(wanted), everything=False)
+    for column in table.columns.values():
+        if column.fault:
+            raise column.fault
+    whole = Sample.everything(table).fold(wanted, lambda chunk: chunk, Chunk.join)
+    return {
+        name: [v.levels[c] if c >= 0 else None for c in v.codes]
+        if isinstance(v, Coded)
+        else [None if np.isnan(x) else x for x in v.tolist()]
+        for name, v in whole.columns.items()
+    }
+
+
+def sample(seed):
+    random = np.random.default_rng(seed)
+    columns = {
+        "price": (random.normal(size=25) * 10.0 ** random.integers(0, 7)).round(2).tolist(),
+        "count": random.integers(-5, 900, 25).astype(float).tolist(),
+        "place": random.choice(["Tromsø", "NA", "None", 'a "b", c; d', "x|y"], 25).tolist(),
+    }
+    for name, row in zip(columns, random.choice(25, 3, replace=False), strict=True):
+        columns[name][row] = None
+    return columns
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_table_in_any_dialect_reads_back_equal(seed, tmp_path):
+    random, columns = np.random.default_rng(seed), sample(seed)
+
+    def pick(*choices):
+        return choices[random.integers(len(choices))]
+
+    delimiter, (point, group) = (
+        pick(*",;\t|"),
+        pick((".", ""), (",", ""), (".", ","), (",", "."), (",", "\xa0")),
+    )
+    gap, pad, spare = pick("", "NA", "n/a", ".", "#N/A"), pick("", " "), pick([], [""], ["", ""])
+
+    def cell(name, value):
+        if value is None or name == "place":
+            return value or ("" if name == "place" else gap)
+        text = f"{value:,.2f}" if name == "price" else f"{value:.0f}"
+        return pad + text.translate({ord(","): group, ord("."): point}) + pad
+
+    text = io.StringIO()
+    writer = csv.writer(
+        text, delimiter=delimiter, lineterminator=pick("\n", "\r\n"), quoting=pick(0, 1)
+    )
+    writer.writerows(pick([], [["Sales, first quarter"], []], [["Export", "", ""]]))
+    writer.writerow([pick(name, name.upper(), f" {name} ") for name in columns] + spare)
+    for row in zip(*columns.values(), strict=True):
+        writer.writerow([*map(cell, columns, row), *spare])
+        writer.writerows(pick([], [], [], [[]], [["", "", "", *spare]]))
+    path = tmp_path / "t.csv"
+    path.write_bytes(text.getvalue().encode(pick("utf-8", "utf-8-sig", "utf-16", "cp1252")))
+    assert read(path, columns) == columns
+
+
+def write_xls(frame, path):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("data")
+    for i, row in enumerate([frame.columns, *frame.to_numpy()]):
+        for j, value in enumerate(row):
+            sheet.write(i, j, None if pd.isna(value) else value)
+    book.save(path)
+
+
+WRITERS = {
+    **dict.fromkeys(
+        ["csv.gz", "csv.bz2", "csv.xz", "csv.zip"], lambda f, p: f.to_csv(p, index=False)
+    ),
+    **dict.fromkeys(
+        ["xlsx", "ods"], lambda f, p: f.to_excel(p, index=False, startrow=2, startcol=1)
+    ),
+    "xls": write_xls,
+    "parquet": pd.DataFrame.to_parquet,
+    "feather": pd.DataFrame.to_feather,
+    "dta": lambda f, p: f.to_stata(p, write_index=False, version=118),
+    "sav": lambda f, p: pyreadstat.write_sav(f.fillna({"place": ""}), str(p)),
+    "xpt": lambda f, p: pyreadstat.write_xport(f.fillna({"place": ""}), str(p)),
+}
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_table_in_any_format_reads_back_equal(suffix, tmp_path):
+    columns, path = sample(0), tmp_path / f"t.{suffix}"
+    WRITERS[suffix](pd.DataFrame(columns), path)
+    assert read(path, columns) == columns
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_a_truncated_file_is_refused(suffix, tmp_path):
+    path = tmp_path / f"t.{suffix}"
+    WRITERS[suffix](pd.DataFrame(sample(0)), path)
+    path.write_bytes(path.read_bytes()[:90])
+    assert f"t.{suffix}" in refusal(fit, "price ~ count", path)
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow", "object"])
+def test_frames_of_any_ordinary_dtype(backend):
+    columns = sample(1)
+    frame = pd.DataFrame(columns)
+    frame = (
+        frame.astype(object) if backend == "object" else frame.convert_dtypes(dtype_backend=backend)
+    )
+    assert read(frame, columns) == columns
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "feather", "dta"])
+def test_a_files_own_category_order_is_kept(suffix, tmp_path):
+    frame = linear(0, rows=30).assign(
+        size=pd.Categorical(["low", "mid", "high"] * 10, ["mid", "low", "high"])
+    )
+    WRITERS[suffix](frame, tmp_path / f"t.{suffix}")
+    names = fit("y ~ size", tmp_path / f"t.{suffix}").final.coefficients.name
+    assert list(names) == ["Intercept", "size[T.low]", "size[T.high]"]
+
+
+def written(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text, "utf-8")
+    return tmp_path / "t.csv"
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["$1,200.50", "($3.25)", "$0.00"], [1200.5, -3.25, 0]),
+        (["12.5%", "-3%"], [0.125, -0.03]),
+        (["1 234,5 kr", "−7,25 kr"], [1234.5, -7.25]),
+        (["1,234", "2,345,678"], [1234, 2345678]),
+        (["1,234", "0,5"], [1.234, 0.5]),
+    ],
+)
+def test_spreadsheet_number_formats(cells, values, tmp_path):
+    assert read(written(tmp_path, "v\tk\n" + "".join(f"{c}\t1\n" for c in cells)), ["v"]) == {
+        "v": values
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("x,y\n1,2\n2,3\n3O,4\n4,5\n", "row 3, column 'x': '3O' is not a number"),
+        ("x,y\n1,2\n2,3,9\n3,4\n4,4\n", "line 3 has 3 cells"),
+        ("x,y\n1,2\n2\n3,4\n4,4\n", "line 3 has 1 cell"),
+        ("x,y,x\n1,2,3\n2,3,4\n", "2 columns called 'x'"),
+        ("x;y\n1.234;2\n2.345;3\n", "'1.234' can be read two ways"),
+        ("x,y\n1,2\ninf,3\n2,2\n", "is not finite"),
+        ("x,y\n", "no rows of data"),
+        ("", "empty"),
+        ("k,x,y\na,1,2\nb,2,3\nc,4,3\nTotal,7,8\n", "totals"),
+        ("x,y\nAa,1\nAA,2\nb,3\nAa,4\n", "differ only in letter case"),
+    ],
+)
+def test_a_doubtful_file_is_refused_with_its_place(text, words, tmp_path):
+    assert words in refusal(fit, "y ~ x", written(tmp_path, text))
+
+
+def test_the_spec_settles_what_is_ambiguous(tmp_path):
+    path = written(tmp_path, "x;zip\n1.234;0150\n-999;5003\n")
+    options = {"decimal": ",", "missing": ["-999"], "types": {"zip": "category"}}
+    assert read(path, ["x", "zip"], **options) == {"x": [1234, None], "zip": ["0150", "5003"]}
+
+
+def test_faults_in_unused_columns_do_not_block(tmp_path):
+    path = written(tmp_path, "x,y,n,n\n1,2,1,\n2,3,oops,\n3,5,3,\n4,4,4,\n")
+    assert fit("y ~ x", path).rows.used == 4
+
+
+def test_a_typo_far_down_is_found(tmp_path):
+    path = written(tmp_path, "x,y\n" + "1.5,2\n2,3\n" * 30_000 + "2..5,1\n")
+    assert "row 60001, column 'x'" in refusal(fit, "y ~ x", path)
+
+
+def test_levels_typed_differently_are_one_group_and_the_audit_says_so():
+    frame = linear(0, rows=40).assign(area=["North", "north ", "South", " North"] * 10)
+    audit = fit("y ~ area", frame)
+    assert list(audit.final.coefficients.name) == ["Intercept", "area[T.South]"]
+    assert "'North' and 'north' are read as 'North'" in audit.findings[-1].advice
+
+
+def test_dot_passes_over_dates_and_identifiers_and_naming_one_is_refused():
+    days = pd.date_range("2020-01-01", periods=200)
+    frame = linear(0).assign(
+        day=days, typed=days.strftime("%d.%m.%Y"), who=[f"P{i}" for i in range(200)], id=range(200)
+    )
+    audit = search(frame)
+    assert set(audit.data.passed_over) == {"day", "typed", "who", "id"}
+    assert [c.term for c in audit.candidates] == ["x1", "x2", "x3", "x4"]
+    assert "it holds dates" in refusal(search, frame, ["typed"])
+
+
+def test_the_sheet_with_the_columns_is_found_and_a_tie_is_refused(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"About": ["text"]}).to_excel(book, sheet_name="notes")
+        linear(0).to_excel(book, sheet_name="first", index=False)
+        linear(1)[["x1", "y"]].to_excel(book, sheet_name="second", index=False)
+    assert fit("y ~ x1 + x2", tmp_path / "t.xlsx").data.how["sheet"] == "first"
+    assert "sheet" in refusal(fit, "y ~ x1", tmp_path / "t.xlsx")

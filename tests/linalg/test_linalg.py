@@ -1,0 +1,78 @@
+import math
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from modelbuild.linalg.distributions import log_f_tail, shapiro_wilk
+from modelbuild.linalg.lagged import Lagged
+from modelbuild.linalg.projection import Projection
+from modelbuild.linalg.triangle import Triangle, leave_each_out
+
+
+def reduced(rows):
+    return Triangle.reduce(np.array(rows, order="F"), len(rows))
+
+
+@pytest.mark.parametrize("sizes", [(2, 3), (2, 40), (40, 3, 50, 6), (5, 5, 5), (30, 30)])
+def test_merged_triangles_keep_the_cross_products(sizes):
+    random = np.random.default_rng(0)
+    blocks = [random.normal(size=(size, 6)) for size in sizes]
+    parts = list(map(reduced, blocks))
+    whole = np.concatenate(blocks)
+    merged = Triangle.merge(parts).matrix
+    np.testing.assert_allclose(merged.T @ merged, whole.T @ whole, atol=1e-11)
+    for block, others in zip(blocks, leave_each_out(parts), strict=True):
+        expected = whole.T @ whole - block.T @ block
+        np.testing.assert_allclose(others.matrix.T @ others.matrix, expected, atol=1e-11)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_long_run_of_moves_among_aliased_columns_matches_fresh_fits(seed):
+    random = np.random.default_rng(seed)
+    x = random.normal(size=(30, 12)) * 10.0 ** random.integers(-6, 6, 12)
+    x[:, 0], x[:, 4] = 1, 0
+    x[:, 5] = x[:, 1] / x[:, 1].std() - x[:, 2] / x[:, 2].std()
+    x[:, 6] = 3 * x[:, 3]
+    projection, inside = Projection(reduced(x), np.array([0])), {0}
+    for _ in range(60):
+        columns = np.unique(random.integers(1, 11, 2))
+        if inside.isdisjoint(columns):
+            promised, inside = projection.adding(columns), inside | set(columns)
+            projection.add(columns)
+        else:
+            columns = np.array(sorted(inside & set(columns)))
+            promised, inside = projection.removing(columns), inside - set(columns)
+            projection.remove(columns)
+        own = x[:, sorted(inside)] / np.maximum(np.abs(x[:, sorted(inside)]).max(axis=0), 1e-300)
+        estimates, _, rank, _ = np.linalg.lstsq(own, x[:, -1], rcond=1e-10)
+        expected = pytest.approx((np.sum((x[:, -1] - own @ estimates) ** 2), rank), rel=1e-9)
+        assert promised == expected
+        assert (projection.rss, projection.rank) == expected
+
+
+@pytest.mark.parametrize(("df", "residual_df", "f"), [(2, 1000, 5000), (6, 4000, 900), (4, 20, 3)])
+def test_log_p_is_exact_far_below_the_smallest_float(df, residual_df, f):
+    # With even df the tail is a binomial sum, which fractions give exactly.
+    a, b, x = residual_df // 2, df // 2, Fraction(residual_df, residual_df + df * f)
+    n = a + b - 1
+    tail = sum(math.comb(n, k) * x**k * (1 - x) ** (n - k) for k in range(a, n + 1))
+    expected = math.log(tail.numerator) - math.log(tail.denominator)
+    assert log_f_tail(np.array([float(f)]), df, residual_df)[0] == pytest.approx(
+        expected, rel=1e-11
+    )
+
+
+@pytest.mark.parametrize("size", [4, 5, 6, 11, 12, 100, 5000])
+def test_shapiro_wilk_matches_scipy(size):
+    values = np.random.default_rng(size).standard_t(8, size)
+    assert shapiro_wilk(values) == pytest.approx(tuple(stats.shapiro(values)), rel=1e-5)
+
+
+def test_lagged_products_do_not_depend_on_where_rows_are_cut():
+    rows, weights = np.random.default_rng(0).normal(size=(20, 2)), np.array([0.75, 0.5, 0.25])
+    expected = sum(w * rows[lag:].T @ rows[:-lag] for lag, w in enumerate(weights, 1))
+    parts = [Lagged.of(part, weights) for part in np.split(rows, [1, 3, 4, 12])]
+    np.testing.assert_allclose(reduce(Lagged.then, parts).total, expected)

@@ -1,0 +1,88 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+from tests.helpers import fit, linear, refit, search
+
+FAULTS = {
+    "linearity": lambda x, e: e + (x - 3) ** 2 / 2,
+    "variance": lambda x, e: e * x / 3,
+    "independence": lambda x, e: lfilter([1], [1, -0.6], e),
+    "outlier": lambda x, e: e + 8 * (np.arange(len(e)) == 17),
+    "normality": lambda x, e: np.exp(e / 2) - np.exp(1 / 8),
+}
+
+
+def planted(seed, fault=None, weighted=False, rows=400):
+    random = np.random.default_rng(seed)
+    x, z, e = random.uniform(1, 5, rows), random.normal(size=rows), random.normal(size=rows)
+    w = x**2 / 9 if weighted else np.ones(rows)
+    y = 3 * x + z / 2 + (fault(x, e) if fault else e) / np.sqrt(w)
+    return pd.DataFrame({"x": x, "z": z, "w": w, "y": y})
+
+
+def topics(frame, formula="y ~ x + z", **keys):
+    return {finding.topic for finding in fit(formula, frame, weights="w", **keys).findings}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("topic", FAULTS)
+def test_a_planted_fault_raises_its_own_finding(topic, weighted):
+    found = topics(planted(0, FAULTS[topic], weighted))
+    assert topic in found
+    # Any fault can thicken the residuals' tails, and a missed curve also widens them unevenly.
+    assert found <= {topic, "normality", "outlier", "variance" if topic == "linearity" else topic}
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_clean_data_raises_each_finding_at_about_one_per_cent(weighted):
+    raised = [topic for seed in range(150) for topic in topics(planted(seed, None, weighted, 150))]
+    assert all(raised.count(topic) <= 5 for topic in FAULTS)  # the binomial's 99.5% point
+    assert set(raised) <= set(FAULTS)
+
+
+def test_the_advice_for_a_curve_names_its_variable_and_works():
+    frame = planted(0, FAULTS["linearity"])
+    assert "I(x**2)" in fit("y ~ z + x", frame).findings[0].advice
+    assert topics(frame, "y ~ x + z + I(x**2)") == set()
+
+
+def test_a_trifle_in_a_big_sample_raises_nothing_and_plots_keep_the_outlier():
+    frame = planted(0, lambda x, e: e * (1 + x / 50) + x**2 / 30, rows=200_000)
+    frame.loc[123_456, "y"] += 9
+    audit = fit("y ~ x + z", frame)
+    assert max(audit.final.diagnostics.reset.p, audit.final.diagnostics.breusch_pagan.p) < 1e-6
+    assert audit.findings == []
+    assert len(audit.final.points.row) < 1100
+    assert 123_457 in audit.final.points.row
+
+
+def test_robust_errors_answer_a_funnel():
+    assert "variance" not in topics(planted(0, FAULTS["variance"]), inference={"errors": "hc3"})
+
+
+def test_only_collinearity_between_variables_is_a_finding():
+    frame = planted(0).assign(
+        far=lambda d: d.x + 100, twin=lambda d: d.x + np.sin(np.arange(400)) / 20
+    )
+    assert "collinearity" not in topics(frame, "y ~ far + I(far**2) + z")
+    assert "collinearity" in topics(frame, "y ~ x + twin + z")
+
+
+def test_lost_rows_are_accounted_for_and_the_model_is_refitted_on_its_own():
+    frame = linear(0)
+    frame.loc[:99, "x3"], frame.loc[95:104, "x1"] = np.nan, np.nan
+    audit = search(frame, searches={"criterion": "bic"})
+    assert audit.findings[0].headline.startswith("Only 95 of 200 rows")
+    costs = {c.name: (c.missing, c.alone) for c in audit.data.columns if c.missing}
+    assert costs == {"x1": (10, 5), "x3": (100, 95)}
+    expected = refit(["x1 + x2"], frame.dropna(subset="x1"))
+    assert [c.estimate for c in audit.own_rows.coefficients] == pytest.approx(list(expected.params))
+
+
+def test_a_model_of_pure_noise_is_called_so():
+    frame = linear(0, rows=60, width=40, slopes=())
+    audit = search(frame, searches={"enter": 0.15, "remove": 0.15}, validate={"permutations": 50})
+    assert audit.final.adj_r2 > 0.1 > 0 > audit.validation.cv.r2
+    assert [finding.topic for finding in audit.findings[:2]] == ["trust", "trust"]

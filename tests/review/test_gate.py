@@ -1,0 +1,107 @@
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from tests.helpers import fit, linear, mixed, refit, search
+
+SPEC = "data: d.csv\nresponse: y\ncandidates: [.]\nchecks: {signs: {x1: positive}}\n"
+
+
+def test_the_working_loop(cli):
+    frame, gate = linear(0), ["run", "s.yaml", "--baseline", "approved/audit.json"]
+    frame.to_csv("d.csv", index=False)
+    Path("s.yaml").write_text(SPEC)
+    assert cli("run", "s.yaml", "-o", "approved").status == 0
+    assert cli(*gate).status == 0
+
+    frame.assign(y=frame.y + frame.x4 / 2).to_csv("d.csv", index=False)
+    failed = cli(*gate)
+    assert failed.status == 1
+    for text in (
+        failed.out,
+        *(
+            Path("reports/s", n).read_text("utf-8")
+            for n in ("report.html", "summary.md", "junit.xml")
+        ),
+    ):
+        assert all(
+            words in text for words in ("Terms added: x4", "The data changed", "parts at step 3")
+        )
+    suite = ElementTree.parse("reports/s/junit.xml").find("testsuite")
+    assert [case.get("name") for case in suite if case.find("failure") is not None] == ["baseline"]
+    assert (suite.get("tests"), suite.get("failures")) == ("3", "1")
+
+    Path("s.yaml").write_text(SPEC + "decisions:\n  - {exclude: x4, reason: A proxy for age.}\n")
+    assert "Terms added" not in cli(*gate).out
+    assert "A proxy for age." in cli("why", "reports/s", "x4").out
+    assert "+decisions:" in cli("diff", "approved", "reports/s").out
+    shutil.copy("reports/s/audit.json", "approved")
+    assert cli(*gate).status == cli("diff", "approved", "reports/s").status == 0
+
+
+def test_a_run_never_overwrites_its_own_baseline(cli):
+    linear(0).to_csv("d.csv", index=False)
+    Path("s.yaml").write_text(SPEC)
+    cli("run", "s.yaml")
+    refused = cli("run", "s.yaml", "--baseline", "reports/s")
+    assert (refused.status, "own baseline" in refused.err) == (2, True)
+
+
+def test_the_tolerance_is_a_share_of_the_old_coefficient():
+    frame = linear(0)
+    old = fit("y ~ x1 + x2", frame)
+    slope = old.final.coefficients.estimate["x1"]
+    new = fit("y ~ x1 + x2", frame.assign(y=frame.y + 0.02 * slope * frame.x1))
+    assert [move.name for move in new.diff(old).model.moved] == ["x1"]
+    assert not new.diff(old, tolerance=0.021).model.changed
+    flipped = fit("y ~ x1 + x2", frame.assign(x2=-frame.x2)).diff(old, tolerance=9)
+    assert [(move.name, move.flipped) for move in flipped.model.moved] == [("x2", True)]
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_rounding_and_respelling_never_fail_the_gate(exact):
+    frame = mixed(0).assign(year=lambda d: 2000 + 5 * d.u)
+    frame = frame.assign(y=2 * frame.x) if exact else frame
+    old = fit("y ~ x + z + x:a + I(z**2) + year + I(year**2) + log(w)", frame)
+    respelt = "y ~ np.log(w) + a:x + `z` + x + I(z^2) + year + I(year ** 2)"
+    assert (
+        not fit(respelt, frame.sample(frac=1, random_state=0)).diff(old, tolerance=0).model.changed
+    )
+
+
+def test_another_response_or_other_weights_are_a_change():
+    frame = mixed(0).assign(copy=lambda d: d.y)
+    assert fit("copy ~ x", frame).diff(fit("y ~ x", frame)).model.response == ("y", "copy")
+    assert fit("y ~ x", frame, weights="w").diff(fit("y ~ x", frame)).model.weights == (None, "w")
+
+
+def test_each_check_passes_just_inside_its_limit_and_fails_just_outside():
+    frame = linear(0)
+    frame.loc[:9, "x1"] = np.nan
+    plain, model = search(frame, "x1 + x2", validate={}), refit(["x1 + x2"], frame)
+    values = {
+        "min_adj_r2": model.rsquared_adj,
+        "min_cv_r2": plain.validation.cv.r2,
+        "max_vif": 1 / (1 - frame.x1.corr(frame.x2) ** 2),
+        "max_rows_dropped": 0.05,
+    }
+    for room, passed in ((1e-6, True), (-1e-6, False)):
+        checks = {n: v - room if n.startswith("min") else v + room for n, v in values.items()}
+        checks |= {"max_terms": 1 + passed, "signs": {"x2": "negative" if passed else "positive"}}
+        audit = search(frame, "x1 + x2", validate={}, checks=checks)
+        assert [check.passed for check in audit.checks] == [passed] * 6
+
+
+def test_signs_name_terms_or_coefficients_and_an_absent_term_fails():
+    signs = {"b[T.v]": "positive", "a[T.q]:x": "positive", "u": "positive"}
+    audit = search(
+        mixed(0, rows=600),
+        "x*a + b + u",
+        searches={"criterion": "bic", "start": "full"},
+        checks={"signs": signs},
+    )
+    assert [check.passed for check in audit.checks] == [True, True, False]
+    assert "not in the final model" in audit.checks[2].detail
