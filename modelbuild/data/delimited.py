@@ -151,7 +151,7 @@ def _parse(path: Path, encoding: str, layout: _Layout) -> Iterator[list[Cells]]:
         if ragged:
             row = ragged[0]
             raise ModelbuildError(
-                f"line {row.number} has {count(row.actual_columns, 'cell')}, but the header row has "
+                f"line {row.number} has {count(row.actual_columns, 'cell')}, but the header has "
                 f"{layout.width}: {row.text[:120]}",
                 "Mend or delete that row. A cell that holds the delimiter needs quotes around it.",
             ) from None

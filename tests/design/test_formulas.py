@@ -143,8 +143,10 @@ def test_rows_are_fixed_before_levels_and_knots_are_learned():
 
 
 PIECES = [
-    *"x z a c y w . 0 1 2 -1 0.5 1e999 + - * / : ** ^ ~ ( ) ( ) [ ] , = == > & | ! ` ' %in% and not".split(),
-    *"I( C( Q( log( exp( abs( poly( bs( cr( cc( ns( te( center( relevel( row() Treatment( Sum".split(),
+    *"x z a c y w . 0 1 2 -1 0.5 1e999 + - * / : ** ^ ~ ( ) ( ) [ ] ,".split(),
+    *"= == > & | ! ` ' %in% and not".split(),
+    *"I( C( Q( log( exp( abs( poly( bs( cr( cc( ns( te(".split(),
+    *"center( relevel( row() Treatment( Sum".split(),
     *["df=3", "knots=", "degree=0", "'p'", "True", "levels=", "\0", "é"],
 ]
 

@@ -14,7 +14,10 @@ from markdown_it import MarkdownIt
 import modelbuild
 from tests.helpers import fit, linear, mixed, search
 
-HOSTILE = '=1+1 </script><evil id="x"> {{ 7*7 }} [red] [a](https://example.org) *b* | $c$ ]]> \x1b[2J @all'
+HOSTILE = (
+    '=1+1 </script><evil id="x"> {{ 7*7 }} [red] [a](https://example.org) '
+    "*b* | $c$ ]]> \x1b[2J @all"
+)
 SEEN = HOSTILE.replace("\x1b", "\ufffd")
 
 
@@ -146,7 +149,8 @@ def test_a_team_can_override_one_block(cli):
     assert "not a folder with any" in cli("report", "out", "--templates", "look").err
     own = Path("look/report.html.j2")
     own.write_text(
-        "{% extends 'modelbuild/report.html.j2' %}\n{% block header %}Ours: {{ final.formula }}{% endblock %}"
+        "{% extends 'modelbuild/report.html.j2' %}\n"
+        "{% block header %}Ours: {{ final.formula }}{% endblock %}"
     )
     assert cli("report", "out", "--templates", "look").status == 0
     assert all(

@@ -45,9 +45,12 @@ def test_best_subset_equals_brute_force(seed):
         frame,
         terms + [{"one_of": rivals}] * bool(rivals),
         weights=weights,
-        searches=dict(
-            method="best_subset", criterion=criterion, hierarchy=hierarchy, max_terms=most
-        ),
+        searches={
+            "method": "best_subset",
+            "criterion": criterion,
+            "hierarchy": hierarchy,
+            "max_terms": most,
+        },
         decisions=[decision(keep=term) for term in kept],
     ).searches
     best = min(loss(fit, criterion, variance) for fit in fits.values())

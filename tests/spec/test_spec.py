@@ -36,7 +36,8 @@ def test_all_errors_come_at_once_with_lines_underlining_and_suggestions(run):
     text = f"{HEAD}candidates:\n  - x1 + log(x22) + x3**2\n  - xx3\nsearches:\n  - metod: forward\n"
     message = refusal(run, text + "checks: {max_vif: many}\ndecisions:\n  - keep: x1\n")
     for words in (
-        "line 4: the data has no column 'x22'\n      - x1 + log(x22) + x3**2\n                 ^^^\n",
+        "line 4: the data has no column 'x22'\n",
+        "      - x1 + log(x22) + x3**2\n                 ^^^\n",
         "Did you mean 'x2'?",
         "line 5",
         "line 7: unknown key 'metod'",
