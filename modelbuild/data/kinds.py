@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from modelbuild.data import numbers
 from modelbuild.data.cells import Cells, folded
 from modelbuild.data.numbers import MISSING_WORDS, Notation
+from modelbuild.linalg.arrays import Floats
 from modelbuild.spec.schema import Data
 
 HEAD_ROWS = 10_000
@@ -29,6 +30,8 @@ _DATE = re.compile(
 _ROW_LABEL = re.compile(
     r"(?i:(.*[ _.])?id|row[ _.]?(names?|number)?|index|obs|unnamed: \d+)|.*[a-z](Id|ID)"
 )
+_DATE_LABEL = re.compile(r"(?i)(.*[ _.])?(date|day|dato|datum|fecha)([ _.].*)?|.*(?-i:Date)")
+_DAY_NUMBERS = ((15_000, 70_000), (19_000_101, 21_001_231))  # a spreadsheet's count, and yyyymmdd
 _FEW = 10  # distinct values: fewer than this say nothing about a column's nature
 
 
@@ -62,8 +65,8 @@ def judge(head: Mapping[str, Cells], options: Data, continental: bool) -> dict[s
             texts[name] = cells
             plain &= values is not None or not pc.any(pc.match_substring(cells, ",")).as_py()
         reason = {"date": "it holds dates", "identifier": "it names rows"}.get(kind, "")
-        if kind == "number" and name not in options.types and _counts_rows(name, values):
-            reason = "it numbers the rows"
+        if kind == "number" and name not in options.types and values is not None:
+            reason = _not_a_quantity(name, values)
         readings[name] = Reading(kind, missing=missing, own_order=own_order, passed_over=reason)
     declared = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
     if declared:
@@ -103,10 +106,16 @@ def kind_of_text(tally: Mapping[str, int], missing: frozenset[str]) -> Kind:
     return "identifier" if unique or mostly_unique else "category"
 
 
-def _counts_rows(name: str, values: Cells | None) -> bool:
-    if values is None or not _ROW_LABEL.fullmatch(name):
-        return False
-    return bool((values == np.round(values)).all()) and len(np.unique(values)) == len(values)
+def _not_a_quantity(name: str, values: Floats) -> str:
+    """Why `.` passes over a column of numbers, if it does. Naming the column still uses it."""
+    if _DATE_LABEL.fullmatch(name):
+        known = values[~np.isnan(values)]
+        if len(known) and any(
+            low <= known.min() and known.max() <= high for low, high in _DAY_NUMBERS
+        ):
+            return "it holds dates"
+    whole = _ROW_LABEL.fullmatch(name) and (values == np.round(values)).all()
+    return "it numbers the rows" if whole and len(np.unique(values)) == len(values) else ""
 
 
 def _notations(texts: Mapping[str, Cells], continental: bool) -> dict[str, Notation]:

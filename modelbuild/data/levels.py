@@ -1,6 +1,7 @@
 """The levels of a category column: one for each group, however it was typed."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from modelbuild.errors import ModelbuildError
 from modelbuild.phrases import listing
 
 _NUMBER = re.compile(r"-?\d+(\.\d+)?(e[-+]?\d+)?")
+_SLIPS = re.compile(r"(?<=[^\W\d]) | (?=[^\W\d])|(?<=[^\W\d])\.$")
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,18 @@ def in_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=float) if all(map(_NUMBER.fullmatch, names)) else names
 
 
+def _typed_alike(text: str) -> str:
+    """Without full-width letters, spaces beside a letter, or a full stop after a word."""
+    if not text.isascii():
+        text = re.sub("[\uff01-\uff5e]", lambda wide: unicodedata.normalize("NFKC", wide[0]), text)
+    return _SLIPS.sub("", text)
+
+
+def level_key(text: str) -> str:
+    """The same for all ways to type one level."""
+    return _typed_alike(text).casefold()
+
+
 def settle_levels(
     column: str,
     tally: Mapping[str, int],
@@ -36,15 +50,11 @@ def settle_levels(
     groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
     for raw, text in spelling.items():
         if text and text.casefold() not in missing:
-            groups[text if case == "keep" else text.casefold()][text] += tally[raw]
+            groups[text if case == "keep" else level_key(text)][text] += tally[raw]
     name_of: dict[str, str] = {}
     merged = []
     for variants in groups.values():
-        name = (
-            min(variants, key=lambda text: (-variants[text], text))
-            if len(variants) > 1
-            else next(iter(variants))
-        )
+        name = min((-times, text) for text, times in variants.items())[1]
         if len(variants) > 1:
             quoted = listing(f"'{text}'" for text in sorted(variants))
             if case != "merge" and _case_may_matter(name, variants, groups):
@@ -62,5 +72,7 @@ def settle_levels(
 
 def _case_may_matter(usual: str, variants: Iterable[str], groups: Iterable[str]) -> bool:
     """North, north and NORTH are typing; Aa and AA, or mW and MW, may be different things."""
-    typed = {usual, usual.lower(), usual.upper(), usual.title(), usual.capitalize()}
-    return not typed.issuperset(variants) or all(len(key) <= 2 for key in groups)
+    spellings = set(map(_typed_alike, variants))
+    cases = {usual, usual.lower(), usual.upper(), usual.title(), usual.capitalize()}
+    typed = spellings.issubset(map(_typed_alike, cases))
+    return len(spellings) > 1 and (not typed or all(len(key) <= 2 for key in groups))

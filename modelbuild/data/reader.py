@@ -47,6 +47,9 @@ def read_table(
     with first.reading():
         readings = judge(_head(opened, names), options, opened.continental)
     read = {n: reading for n, reading in readings.items() if n in wanted or not reading.passed_over}
+    if not read:
+        unread = {n: Column(r.kind, passed_over=r.passed_over) for n, r in readings.items()}
+        return Table(opened.header, unread, [], [], opened.how)
     parts = [Part(source, options, {*wanted, *names}, read) for source in sources]
     if cluster:
         surveys = list(cluster([partial(part.survey, None) for part in parts]))

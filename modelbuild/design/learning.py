@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 
 from modelbuild import limits
-from modelbuild.data.levels import in_order
+from modelbuild.data.levels import in_order, level_key
 from modelbuild.data.sample import Sample
 from modelbuild.data.table import Chunk, Coded, is_missing
 from modelbuild.design.checking import columns_of
@@ -154,12 +155,15 @@ def _ordered_levels(factor: Factor, levels: list[str], rows: int) -> list[str]:
 
 
 def level_index(levels: Sequence[str]) -> Callable[[str], int]:
-    """Finds a level by its name, failing that in another letter case; -1 if there is none."""
+    """Finds a level by its name, failing that as it may have been typed; -1 if there is none."""
     exact = {level: position for position, level in enumerate(levels)}
-    loose = {level.casefold(): position for level, position in exact.items()}
-    if len(loose) < len(exact):
-        loose = {}
-    return lambda name: exact.get(name, loose.get(name.casefold(), -1))
+
+    @cache
+    def loose() -> dict[str, int]:
+        keyed = {level_key(level): position for level, position in exact.items()}
+        return keyed if len(keyed) == len(exact) else {}
+
+    return lambda name: exact[name] if name in exact else loose().get(level_key(name), -1)
 
 
 def recode(coded: Coded, levels: Sequence[str]) -> Indices:

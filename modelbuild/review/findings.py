@@ -42,8 +42,9 @@ def _sample(run: Run) -> Iterator[Finding]:
     elif rows.lost / rows.read >= MANY_LOST:
         headline = f"Decisions and zero weights leave out {rows.lost:,} of {rows.read:,} rows"
         yield Finding("sample", "note", headline, "The model describes only the rest.")
-    if remarks := [f"{c.name}: {remark}" for c in run.data.columns for remark in c.remarks]:
-        yield Finding("sample", "note", "Some levels deserve a look", f"{listing(remarks, 2)}.")
+    if remarks := [f"{c.name}, {remark}" for c in run.data.columns for remark in c.remarks]:
+        more = f"The table of columns has {count(len(remarks) - 1, 'more remark')}."
+        yield Finding("sample", "note", f"In {remarks[0]}", more if remarks[1:] else "")
 
 
 def _fit(run: Run) -> Iterator[Finding]:

@@ -199,16 +199,31 @@ def test_levels_typed_differently_are_one_group_and_the_audit_says_so():
     frame = linear(0, rows=40).assign(area=["North", "north ", "South", " North"] * 10)
     audit = fit("y ~ area", frame)
     assert list(audit.final.coefficients.name) == ["Intercept", "area[T.South]"]
-    assert "'North' and 'north' are read as 'North'" in audit.findings[-1].advice
+    assert "'North' and 'north' are read as 'North'" in audit.findings[-1].headline
+
+
+def test_slips_of_typing_are_merged_and_real_differences_are_not():
+    typed = ["New York", "New York", "NewYork", "new york.", "Ｎｅｗ Ｙｏｒｋ"]
+    distinct = ["A", "A-", "A+", "1 1", "11", "x²", "x2"]
+    found = read(pd.DataFrame({"v": (typed + distinct) * 3}), ["v"])["v"]
+    assert found[:12] == ["New York"] * 5 + distinct
+
+
+def test_a_table_of_nothing_but_names_is_refused():
+    assert "no column 'y'" in refusal(search, pd.DataFrame({"who": list("abcdefghijkl")}))
 
 
 def test_dot_passes_over_dates_and_identifiers_and_naming_one_is_refused():
     days = pd.date_range("2020-01-01", periods=200)
     frame = linear(0).assign(
-        day=days, typed=days.strftime("%d.%m.%Y"), who=[f"P{i}" for i in range(200)], id=range(200)
+        day=days,
+        typed=days.strftime("%d.%m.%Y"),
+        who=[f"P{i}" for i in range(200)],
+        id=range(200),
+        sale_date=range(45_000, 45_200),
     )
     audit = search(frame)
-    assert set(audit.data.passed_over) == {"day", "typed", "who", "id"}
+    assert set(audit.data.passed_over) == {"day", "typed", "who", "id", "sale_date"}
     assert [c.term for c in audit.candidates] == ["x1", "x2", "x3", "x4"]
     assert "it holds dates" in refusal(search, frame, ["typed"])
 
