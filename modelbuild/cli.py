@@ -36,7 +36,7 @@ Templates = Annotated[Path | None, typer.Option(help="A folder of templates that
 Tolerance = Annotated[
     float,
     typer.Option(
-        min=0, help="How far a coefficient may move, as a share of its old value or standard error."
+        help="How far a coefficient may move, as a share of its old value or standard error."
     ),
 ]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]

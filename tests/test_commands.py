@@ -114,7 +114,7 @@ def test_ctrl_c_leaves_the_previous_outputs_whole(cli, project, monkeypatch):
         ["run", "."],
         ["run", "s.yaml", "-o", "d.csv"],
         ["run", "s.yaml", "--baseline", "s.yaml"],
-        ["run", "s.yaml", "--tolerance", "nan"],
+        ["diff", "reports/s", "reports/s", "--tolerance", "nan"],
         ["check", "absent.yaml"],
         ["report", "d.csv"],
         ["why", "reports/s", "x99"],

@@ -84,8 +84,11 @@ def _typical(variable: Variable, size: int) -> Values:
 
 
 def _continuous(variable: Variable, points: Chunk) -> _Axis:
-    grid = np.linspace(variable.low or 0, variable.high or 0, _GRID)
-    return _Axis(grid, [], np.asarray(points.columns[variable.name]))
+    """Half of the grid is even and half follows the data, where a log or a spline bends most."""
+    values = np.asarray(points.columns[variable.name])
+    even = np.linspace(variable.low or 0, variable.high or 0, _GRID - _GRID // 2)
+    dense = np.quantile(values, (np.arange(_GRID // 2) + 0.5) / (_GRID // 2))
+    return _Axis(np.sort(np.concatenate([even, dense])), [], values)
 
 
 def _quantiles(values: Floats) -> _Axis:

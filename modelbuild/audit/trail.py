@@ -45,7 +45,7 @@ class Step(Record, frozen=True):
     p: Number
     adj_r2: Number
     df_resid: int | None  # of the F-test
-    score_before: Number
+    score_before: Number  # under F-tests, the BIC that a swap must beat
     score: Number
     cause: Cause | None
     best: int | None  # in `trials`: the move made, or at the stop the nearest miss
@@ -94,6 +94,7 @@ class Search(Record, frozen=True):
     remove: float
     hierarchy: str
     max_terms: int | None
+    kept: list[str]
     start: Fit
     terms: list[str]  # in order of entry
     fit: Fit

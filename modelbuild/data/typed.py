@@ -62,14 +62,14 @@ def open_spss_or_sas(path: Path) -> Opened:
             "SPSS and SAS files need an optional library", "Run: pip install pyreadstat"
         ) from None
     suffix = path.suffix.lower()
+    spss = suffix in (".sav", ".zsav")
+    labelled = {"apply_value_formats": True, "formats_as_ordered_category": True} if spss else {}
+    sas = pyreadstat.read_xport if suffix == ".xpt" else pyreadstat.read_sas7bdat
     try:
-        if suffix in (".sav", ".zsav"):
-            labelled = {"apply_value_formats": True, "formats_as_ordered_category": True}
-            return open_frame(pyreadstat.read_sav(str(path), **labelled)[0], "SPSS")
-        read = pyreadstat.read_xport if suffix == ".xpt" else pyreadstat.read_sas7bdat
-        return open_frame(read(str(path))[0], "SAS")
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+        frame, _ = (pyreadstat.read_sav if spss else sas)(str(path), **labelled)
+    except Exception as error:  # its own error classes are not all public
         raise OSError(error) from None
+    return open_frame(frame, "SPSS" if spss else "SAS")
 
 
 def open_frame(frame: pd.DataFrame, kind: str = "DataFrame") -> Opened:

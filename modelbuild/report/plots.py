@@ -14,7 +14,7 @@ from modelbuild.phrases import count, fixed, number, percent
 from modelbuild.report.chart import Axis, Chart
 from modelbuild.review.steps import CRITERIA
 
-WIDE = 560
+WIDE = 480
 MOST_ROWS = 40  # of a plot with a row for each term; the rest are in the table beside it
 _LABELLED = 3
 _RESIDUAL = "standardised residual"
@@ -34,7 +34,9 @@ def search_path(search: Search) -> Chart:
         title, end = "step", (len(moves), y[-1])
     name = CRITERIA[criterion]
     description = f"{name} by {title}, from {number(y[0])} to {number(end[1])} at the result"
-    chart = Chart(description, Axis.over(title, x, whole=True), Axis.over(name, y))
+    chart = Chart(
+        description, Axis.over(title, x, end[:1], whole=True), Axis.over(name, y, end[1:])
+    )
     chart.line("line s0", x, y)
     if len(y) <= 80:
         chart.dots("point s0", x, y)

@@ -5,6 +5,7 @@ from difflib import unified_diff
 from modelbuild.audit.difference import Outline, difference
 from modelbuild.audit.run import Diff, Difference, Run
 from modelbuild.audit.trail import Search, Step
+from modelbuild.errors import ModelbuildError
 from modelbuild.phrases import fixed, listing, number
 from modelbuild.review import steps
 from modelbuild.review.why import plain
@@ -13,6 +14,8 @@ _MOST_MOVES = 12
 
 
 def compare(old: Run, new: Run, tolerance: float) -> Diff:
+    if not tolerance >= 0:
+        raise ModelbuildError(f"the tolerance cannot be {tolerance}", "Give a share, such as 0.01.")
     edits = list(unified_diff(old.spec.text.splitlines(), new.spec.text.splitlines(), n=0))
     before = {search.name: search for search in old.searches}
     partings = (_parting(before[s.name], s) for s in new.searches if s.name in before)

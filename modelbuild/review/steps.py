@@ -2,7 +2,16 @@
 
 from modelbuild.audit.base import Number
 from modelbuild.audit.trail import Search, Step, Trial
-from modelbuild.phrases import UNDEFINED, count, fixed, listing, number, p_equals, threshold
+from modelbuild.phrases import (
+    UNDEFINED,
+    count,
+    fixed,
+    listing,
+    number,
+    p_equals,
+    p_value,
+    threshold,
+)
 
 CRITERIA = {
     "f": "F",
@@ -58,12 +67,25 @@ def evidence(search: Search, step: Step, trial: Trial, made: bool) -> str:
         best = step.trials[step.best or 0]
         widths = [t.df if t.action == "add" else 0 for t in (best, trial)]
         residual_df = (step.df_resid or 0) + widths[0] - widths[1]
-        return f"{f_test(trial.f, trial.df, residual_df, trial.p)}, {side} {threshold(level)}"
+        test = f_test(trial.f, trial.df, residual_df, trial.p)
+        if p_value(trial.p) == p_value(level):
+            test = test.replace(p_equals(trial.p), f"p = {trial.p:.5g}")
+        return f"{test}, {side} {threshold(level)}"
     after, before = score(trial.score, criterion), score(step.score_before, criterion)
     if after == UNDEFINED:
         return "the fit is exact" if trial.aic is None else f"{CRITERIA[criterion]} is undefined"
     start = "" if before == UNDEFINED else f" from {before}"
     return f"{CRITERIA[criterion]} {'went' if made else 'would go'}{start} to {after}"
+
+
+def qualifies(search: Search, step: Step, trial: Trial) -> bool:
+    criterion = criterion_of(search, trial.action)
+    if criterion == "f":
+        p = 1 if trial.p is None else trial.p
+        return p <= search.enter if trial.action == "add" else p > search.remove
+    if trial.score is None or step.score_before is None:
+        return False
+    return (trial.score - step.score_before) * (1 if criterion == "adj_r2" else -1) > 0
 
 
 def move(trial: Trial) -> str:

@@ -93,6 +93,8 @@ def _was_made(search: Search, position: int, event: Trial | Skipped) -> bool:
 
 def _summary(search: Search, term: str, events: list[Event]) -> str:
     inside = term in search.terms
+    if term in search.kept:
+        return "A decision keeps it, or a term that needs it."
     if search.method == "best_subset":
         sizes = [subset.size for subset in search.subsets if term in subset.terms]
         among = (
@@ -116,7 +118,10 @@ def _outcome(search: Search, position: int, event: Trial | Skipped) -> str:
         return f"not tested ({event.reason})"
     what = {"add": "entry", "remove": "removal"}.get(event.action)
     what = what or f"a swap of {listing(changes(event)[1])} for {event.term}"
-    return f"tested for {what}: {steps.evidence(search, search.steps[position], event, False)}"
+    step = search.steps[position]
+    beaten = step.action != "stop" and steps.qualifies(search, step, event)
+    rival = f", but {steps.move(step.trials[step.best or 0])} instead" if beaten else ""
+    return f"tested for {what}: {steps.evidence(search, step, event, made=False)}{rival}"
 
 
 def describe(search: Search, position: int, event: Trial | Skipped) -> str:

@@ -33,6 +33,7 @@ def record(outcome: Outcome, response: str) -> records.Search:
         remove=settings.remove,
         hierarchy=settings.hierarchy,
         max_terms=settings.max_terms,
+        kept=space.named(np.flatnonzero(space.kept)),
         start=measures.fit(response, space.named(np.flatnonzero(problem.start)), outcome.start),
         terms=terms,
         fit=measures.fit(response, terms, now),
@@ -91,8 +92,7 @@ def _step(turn: Turn, space: Space, rule: Rule) -> records.Step:
         tied = rule.measures.ties(turn.now, pick.moves.score(pick.position), pick.moves.scores)
         ties = [trials[i].term for i in (offset + np.flatnonzero(tied)).tolist() if i != best]
     made = trials[best] if best is not None and not turn.stop else None
-    criterion = rule.criterion(made.action if made else "add")
-    before = float(rule.measures.shown(criterion, turn.now))
+    before = float(rule.measures.shown(rule.criterion("swap"), turn.now))
     rank = max(turn.now.rank, pick.moves.score(pick.position).rank) if pick else None
     return records.Step(
         action=made.action if made else "stop",
@@ -103,7 +103,7 @@ def _step(turn: Turn, space: Space, rule: Rule) -> records.Step:
         adj_r2=made.adj_r2 if made else float(rule.measures.adj_r2(turn.now)),
         df_resid=None if rank is None else rule.measures.rows - rank,
         score_before=before,
-        score=made.score if made else before,
+        score=made.score if made else float(rule.measures.shown(rule.settings.rule, turn.now)),
         cause=turn.cause if made else None,
         best=best,
         runner_up=runner_up,
