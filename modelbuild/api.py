@@ -1,5 +1,6 @@
 """The Python interface. The commands call it too."""
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -18,7 +19,7 @@ from modelbuild.data.sources import Source, find_files, from_frame
 from modelbuild.errors import ModelbuildError
 from modelbuild.results import Audit, Selection
 from modelbuild.review import checks, diff
-from modelbuild.review.findings import findings
+from modelbuild.review.findings import MANY_LOST, findings
 from modelbuild.spec.loading import Loaded, load_dict, load_file
 from modelbuild.study.conduct import conduct, rehearse
 from modelbuild.study.planner import find_sources, make_plan
@@ -38,8 +39,10 @@ def _open(spec: SpecSource, data: DataSource | None) -> tuple[Loaded, list[Sourc
         if isinstance(spec.get("data"), pd.DataFrame):
             data, spec = spec["data"] if data is None else data, {**spec, "data": None}
         loaded = load_dict(spec)
-    else:
+    elif isinstance(spec, str | PathLike):
         loaded = load_file(Path(spec))
+    else:
+        raise ModelbuildError("the spec must be a path or a dict", "Write run(spec, data=frame).")
     if data is None:
         return loaded, find_sources(loaded)
     named = isinstance(data, str | PathLike)
@@ -79,11 +82,11 @@ def select(
     **search: Any,
 ) -> Selection:
     """Search among the terms of `formula`, such as "y ~ .". Any key of a search is an argument."""
-    response, tilde, candidates = formula.partition("~")
-    if not tilde:
+    if not isinstance(formula, str) or "~" not in formula:
         raise ModelbuildError(
-            "the formula has no response", "Write it as 'y ~ x1 + x2' or 'y ~ .'."
+            "select needs a formula with a response, then the data", "Write select('y ~ .', frame)."
         )
+    response, _, candidates = formula.partition("~")
     spec = {
         "response": response.strip(),
         "weights": weights,
@@ -96,7 +99,12 @@ def select(
         with plan.locating():
             workspace = Workspace.of(plan, Rows.of(plan))
         [name] = plan.searches
-        return Selection(run_search(plan, workspace, name), plan.response.label)
+        outcome = run_search(plan, workspace, name)
+    used, read = workspace.rows.training.size, plan.table.rows
+    sample = f"{used:,} of {read:,} rows used{workspace.rows.causes}"
+    if used <= (1 - MANY_LOST) * read:
+        warnings.warn(f"only {sample}", stacklevel=2)
+    return Selection(outcome, plan.response.label, sample)
 
 
 def load(audit: PathName) -> Audit:
@@ -118,13 +126,14 @@ def check(spec: SpecSource, data: DataSource | None = None) -> dict[str, int]:
     }
 
 
-def predict_file(audit: Audit, path: Path, **options: str | None) -> Iterator[bytes]:
-    """CSV text of a file's rows with their predictions. `options` are keys of a spec's `data`."""
+def predict_file(audit: Audit, path: Path, **options: str | None) -> tuple[Iterator[bytes], str]:
+    """CSV text of a file's rows with their predictions, and a count of them in words."""
     loaded, sources = _open({"data": options}, path)
     loaded.faults.raise_any()
     if len(sources) > 1:
         raise ModelbuildError(f"'{path}' names several files", "Predict for one file at a time.")
     forecaster, data = prediction.restore(audit.record.final.predictor), loaded.spec.data
     with serial_blas():
-        added = prediction.predict_rows(forecaster, sources[0], data)
-    return with_columns(sources[0], data, prediction.columns_needed(forecaster), added)
+        added, decimal_comma = prediction.predict_rows(forecaster, sources[0], data)
+    wanted = prediction.columns_needed(forecaster)
+    return with_columns(sources[0], data, wanted, added, decimal_comma), prediction.tally(added)

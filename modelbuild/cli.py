@@ -41,6 +41,7 @@ Tolerance = Annotated[
 ]
 Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
 Decimal = Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves doubt.")]
+Totals = Annotated[str | None, typer.Option(help="drop or keep a last row of totals.")]
 Encoding = Annotated[str | None, typer.Option(help="The text encoding, where it is unusual.")]
 
 
@@ -96,6 +97,7 @@ def init(
     sheet: Sheet = None,
     decimal: Decimal = None,
     encoding: Encoding = None,
+    totals: Totals = None,
 ) -> None:
     """Write a commented starter spec, or copy an example with its data."""
     from modelbuild import starter, terminal
@@ -104,7 +106,9 @@ def init(
         spec = starter.copy_example(example, output or Path())
     elif data and response and not example:
         spec = output or Path(f"{data.name.partition('.')[0] or 'spec'}.yaml")
-        starter.write_starter(data, response, spec, sheet=sheet, decimal=decimal, encoding=encoding)
+        starter.write_starter(
+            data, response, spec, sheet=sheet, decimal=decimal, encoding=encoding, totals=totals
+        )
     else:
         raise ModelbuildError(
             "init needs a table and its response, or else an example",
@@ -142,19 +146,23 @@ def predict(
     sheet: Sheet = None,
     decimal: Decimal = None,
     encoding: Encoding = None,
+    totals: Totals = None,
 ) -> None:
     """Write the new rows as CSV, with the fit and its intervals."""
     from modelbuild import api, terminal
 
+    if output and output.suffix.lower() not in (".csv", ".txt", ""):
+        raise ModelbuildError("predictions are CSV", "End the name in .csv.", Place(str(output)))
     if output and output.resolve() in (new_data.resolve(), codec.locate(audit).resolve()):
         raise ModelbuildError(
             "the output would replace an input", "Name another file.", Place(str(output))
         )
     with terminal.showing_progress():
-        options = {"sheet": sheet, "decimal": decimal, "encoding": encoding}
-        blocks = api.predict_file(api.load(audit), new_data, **options)
+        options = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "totals": totals}
+        blocks, tally = api.predict_file(api.load(audit), new_data, **options)
         if output:
             write_together({output: blocks})
+            terminal.say(f"Wrote {output}: {tally}.")
         elif sys.stdout.isatty():
             terminal.say(b"".join(blocks).decode(errors="replace").rstrip())
         else:

@@ -88,6 +88,7 @@ def suggest(word: str, known: Iterable[str], kind: str) -> str:
     """A hint that names the near miss for `word`, or else the choices."""
     by_folded = {name.casefold(): name for name in islice(known, 5_000)}
     close = get_close_matches(word.casefold()[:100], by_folded, n=1)
+    close = close or [name for name in by_folded if len(word) > 3 and word.casefold() in name]
     if close:
         return f"Did you mean '{by_folded[close[0]]}'?"
     if not by_folded:

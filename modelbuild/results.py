@@ -12,8 +12,8 @@ import pandas as pd
 from msgspec.structs import asdict
 
 from modelbuild.assess import prediction
+from modelbuild.audit import codec
 from modelbuild.audit.base import Coefficient, Record
-from modelbuild.audit.codec import settled
 from modelbuild.audit.difference import TOLERANCE
 from modelbuild.audit.final import Final
 from modelbuild.audit.run import Diff, Run
@@ -101,7 +101,7 @@ class Audit(_View):
         """The frame's own columns and index, with the fit and its intervals beside them."""
         sources, forecaster = from_frame(frame), prediction.restore(self.record.final.predictor)
         with serial_blas():
-            added = prediction.predict_rows(forecaster, sources[0], Data())
+            added, _ = prediction.predict_rows(forecaster, sources[0], Data())
         new = added.to_pandas().set_axis(frame.index).astype({"extrapolated": "boolean"})
         own = frame.set_axis(input_names(list(frame.columns), added.column_names), axis=1)
         return pd.concat([own, new], axis=1)
@@ -110,8 +110,9 @@ class Audit(_View):
         """The term's history in every search."""
         return "\n".join(why.report(self.record, term))
 
-    def diff(self, baseline: "Audit", tolerance: float = TOLERANCE) -> Diff:
-        return diff.compare(baseline.record, self.record, tolerance)
+    def diff(self, baseline: "Audit | str | PathLike[str]", tolerance: float = TOLERANCE) -> Diff:
+        old = baseline.record if isinstance(baseline, Audit) else codec.read(Path(baseline))
+        return diff.compare(old, self.record, tolerance)
 
     def write(
         self, folder: str | PathLike[str], templates: str | PathLike[str] | None = None
@@ -132,15 +133,15 @@ class Audit(_View):
 class Selection(_View):
     """One search and its trail. Every field of a search in `audit.json` is an attribute."""
 
-    def __init__(self, outcome: Outcome, response: str) -> None:
-        self._outcome, self._response = outcome, response
+    def __init__(self, outcome: Outcome, response: str, sample: str) -> None:
+        self._outcome, self._response, self._sample = outcome, response, sample
         self.terms = outcome.problem.space.named(outcome.chosen)
         self.rows = outcome.rule.measures.rows
 
     @cached_property
     def record(self) -> Search:
         with np.errstate(all="ignore"):
-            return settled(trail.record(self._outcome, self._response))
+            return codec.settled(trail.record(self._outcome, self._response))
 
     @property
     def formula(self) -> str:
@@ -152,4 +153,6 @@ class Selection(_View):
 
     def __repr__(self) -> str:
         path = (steps.sentence(self.record, step) for step in self.record.steps)
-        return "\n".join([self.formula, *(f"  {n}. {line}" for n, line in enumerate(path, 1))])
+        return "\n".join(
+            [self.formula, self._sample, *(f"  {n}. {line}" for n, line in enumerate(path, 1))]
+        )

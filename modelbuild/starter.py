@@ -12,7 +12,11 @@ from modelbuild.data.sample import Sample, choose_rows
 from modelbuild.data.sources import find_files
 from modelbuild.data.table import Table
 from modelbuild.design.formulas import FormulaReader
+from modelbuild.design.learning import learn
+from modelbuild.design.matrix import Design
+from modelbuild.design.reduction import Regression
 from modelbuild.design.syntax import mentions, quote_name
+from modelbuild.design.terms import INTERCEPT, Factor
 from modelbuild.errors import ModelbuildError, Place, suggest
 from modelbuild.files import bundled, write_together
 from modelbuild.phrases import count, one_line, percent
@@ -43,7 +47,7 @@ validate:
 
 # checks:              # a failure gives exit status 1
 #   min_cv_r2: 0.25
-#   max_vif: 10
+#   max_rows_dropped: 0.05
 """
 
 
@@ -81,6 +85,7 @@ def write_starter(data: Path, response: str, target: Path, **options: str | None
         reasons = "; ".join(f"{name}: {reason}" for name, reason in columns.left_out.items())
         message = f"no column can serve as a candidate{f' ({reasons[:300]})' if reasons else ''}"
         raise ModelbuildError(message, "Check the file.", Place(str(data)))
+    _require_usable(outcome, choose_rows(table, [*outcome.columns, *columns.chosen], [])[0])
     path = Path(os.path.relpath(data, target.parent)).as_posix()
     given = {"path": path} | {key: value for key, value in options.items() if value}
     entries = [f"\n  {key}: {scalar(value)}" for key, value in given.items()]
@@ -102,11 +107,18 @@ def write_starter(data: Path, response: str, target: Path, **options: str | None
     _write_new({target: "\n".join(lines).encode()})
 
 
+def _require_usable(response: Factor, sample: Sample) -> None:
+    """A starter spec must run, so a response such as the log of a zero is refused now."""
+    if not sample.size:
+        raise ModelbuildError(f"{response.label} is missing in every row", "Name another response.")
+    Regression(Design([INTERCEPT], learn([response], sample)), [response], None).reduce(sample)
+
+
 def _remark(table: Table, name: str) -> str:
     column = table.columns[name]
     notes = [count(len(column.levels.names), "level")] if column.levels else []
     notes += [f"missing in {count(column.gaps, 'row')}"] * bool(column.gaps)
-    return f"   # {', '.join(notes)}" if notes else ""
+    return f"   # {one_line('; '.join(notes + column.remarks[:1]))}" if notes else ""
 
 
 def _sort_columns(table: Table, reserved: list[str]) -> _Columns:
@@ -123,6 +135,8 @@ def _sort_columns(table: Table, reserved: list[str]) -> _Columns:
             found.left_out[name] = (
                 f"it is missing in {percent(column.gaps / table.rows)} of the rows"
             )
+        elif levels == 1:
+            found.left_out[name] = "it is constant"
         elif levels > min(_MOST_LEVELS, table.rows // 2):
             found.left_out[name] = f"it has {levels:,} levels"
         else:

@@ -60,6 +60,8 @@ def show_run(run: Run, folder: Path) -> None:
             table.add_row(Text(one_line(c.name)), number(c.estimate), number(c.se), p_value(c.p))
         _console().print(table)
         say("P-values are not adjusted for the search.\n" if final.searched else "", "dim")
+    else:
+        say(f"The report has the {len(final.coefficients):,} coefficients.\n", "dim")
     for finding in run.findings:
         style = "yellow" if finding.severity == "warning" else ""
         say(one_line(f"{finding.severity}: {finding.headline}."), style)

@@ -35,7 +35,7 @@ class Errors:
         if self.cluster:
             return f"clustered by {self.cluster.label} ({count(df + 1, 'cluster')})"
         if self.lags is not None:
-            return f"Newey-West with {count(self.lags, 'lag')}"
+            return f"Newey-West ({count(self.lags, 'lag')})"
         return "HC3" if self.hc3 else "classical"
 
 

@@ -19,6 +19,8 @@ from modelbuild.linalg.distributions import (
 SHAPIRO_ROWS = 5_000
 _QUANTILES = 400
 _LISTED = 10
+_EVIDENT = 0.01  # share of the squared residuals
+_FAR_OUT = 4  # standard deviations
 _SINGULAR = 1e-10  # of a cross-product, so a relative length of 1e-5
 
 
@@ -80,7 +82,8 @@ def _most_curved(sums: Sums, points: RowFigures, names: list[str]) -> str | None
     left = powers - points.q.T @ np.linalg.lstsq(points.q.T, powers)[0]
     new = column_squares(left) > _SINGULAR * column_squares(powers)
     gains = np.where(new, (points.residual @ left) ** 2 / column_squares(left), 0)
-    return list(numbers)[gains.argmax() % len(numbers)] if new.any() else None
+    evident = gains.max() >= _EVIDENT * (points.residual @ points.residual)
+    return list(numbers)[gains.argmax() % len(numbers)] if evident else None
 
 
 def diagnose(fitted: Fitted, sums: Sums, points: RowFigures, e: Floats) -> Diagnostics:
@@ -133,6 +136,17 @@ def distribution(fitted: Fitted, e: Floats) -> Distribution:
     return Distribution(normal.tolist(), ordered[ranks].tolist(), edges.tolist(), counts.tolist())
 
 
+def _far_value(sums: Sums, point: int) -> str | None:
+    """The row's value that lies farthest from the others of its column, if it is far."""
+    distances = {
+        f"{name} = {values[point]:g}": abs(values[point] - values.mean()) / values.std()
+        for name, values in sums.points.columns.items()
+        if not isinstance(values, Coded) and values.std() and np.ptp(values) != 1  # nor 0 or 1
+    }
+    farthest = max(distances, key=distances.__getitem__, default=None)
+    return farthest if farthest and distances[farthest] > _FAR_OUT else None
+
+
 def unusual(fitted: Fitted, sums: Sums, points: RowFigures) -> list[Unusual]:
     """The most influential rows, then the largest residual and the highest leverages."""
     rows = fitted.sample.size
@@ -145,7 +159,13 @@ def unusual(fitted: Fitted, sums: Sums, points: RowFigures) -> list[Unusual]:
         *(i for i in largest(points.leverage.round(10), 5) if points.leverage[i] >= high),
     ]
     return [
-        Unusual(sums.points.rows[i] + 1, points.leverage[i], points.standardised[i], points.cook[i])
+        Unusual(
+            sums.points.rows[i] + 1,
+            points.leverage[i],
+            points.standardised[i],
+            points.cook[i],
+            _far_value(sums, i),
+        )
         for i in dict.fromkeys(chosen)
     ]
 

@@ -1,5 +1,6 @@
 """What the model says along each variable, with the others held at typical values."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -8,115 +9,147 @@ from modelbuild.assess.predictor import Forecaster
 from modelbuild.audit.final import Curve, Effect, Variable
 from modelbuild.data.cells import as_text
 from modelbuild.data.table import Chunk, Coded, Values, take
+from modelbuild.design.evaluation import as_numbers, evaluate
 from modelbuild.design.learning import recode
+from modelbuild.design.matrix import factor_width
+from modelbuild.design.terms import Factor
 from modelbuild.linalg.arrays import Floats, Indices
 
-MOST_EFFECTS = 60
-_GRID = 41
+_MOST_EFFECTS = 60
+_GRID = 20  # even points, and as many that follow the data, where a log or a spline bends most
 _MOST_CURVES = 6
-_MOST_POSITIONS = 60
+_MOST_POSITIONS = 30
 _FEW_VALUES = 2
 
 
 class _Axis(NamedTuple):
-    """Values of a variable to evaluate at, and where each plotted row lies among them."""
+    """Values of the data's columns to evaluate at, and where those and the plotted rows lie."""
 
-    values: Values
-    labels: list[str]  # empty for a continuous axis
+    name: str
+    values: Mapping[str, Values]
+    grid: Floats
     place: Floats  # of each plotted row; NaN if it is at none of a discrete axis's values
+    labels: tuple[str, ...] = ()  # of a discrete axis
+    more_levels: int = 0
 
 
-def effects(forecaster: Forecaster, points: Chunk, residuals: Floats) -> list[Effect]:
-    variables = {variable.name: variable for variable in forecaster.record.variables}
-    return [
-        _effect(forecaster, variables, name, points, residuals)
-        for name in list(variables)[:MOST_EFFECTS]
-    ]
+def effects(forecaster: Forecaster, points: Chunk, residuals: Floats) -> tuple[list[Effect], int]:
+    """The effects, and the number of variables left undrawn."""
+    plotter = _Plotter(forecaster, points, residuals)
+    subjects = list(dict.fromkeys(plotter.compounds.get(name, name) for name in plotter.variables))
+    return list(map(plotter.effect, subjects[:_MOST_EFFECTS])), len(subjects[_MOST_EFFECTS:])
 
 
-def _effect(
-    forecaster: Forecaster,
-    variables: dict[str, Variable],
-    name: str,
-    points: Chunk,
-    residuals: Floats,
-) -> Effect:
-    partners = [c for term in forecaster.terms if name in term.columns for c in term.columns]
-    moderator = next((other for other in partners if other != name), None)
-    axis = _discrete(forecaster, variables[name], points, _MOST_POSITIONS)
-    axis = axis or _continuous(variables[name], points)
-    lines = _Axis(np.zeros(1), [""], np.zeros(len(residuals)))
-    if moderator:
-        found = _discrete(forecaster, variables[moderator], points, _MOST_CURVES)
-        lines = found or _quantiles(np.asarray(points.columns[moderator]))
-    positions = len(axis.labels) or _GRID
-    shown = np.flatnonzero(~np.isnan(axis.place + lines.place))
-    curve_of = lines.place[shown].astype(int)
+class _Plotter:
+    def __init__(self, forecaster: Forecaster, points: Chunk, residuals: Floats) -> None:
+        self.forecaster, self.points, self.residuals = forecaster, points, residuals
+        self.variables = {variable.name: variable for variable in forecaster.record.variables}
+        design = forecaster.design
+        self.users: dict[str, list[Factor]] = {name: [] for name in self.variables}
+        for factor in design.factors:
+            for name in factor.columns:
+                self.users[name].append(factor)
+        # Columns that appear only inside one expression, such as a ratio, are drawn as that.
+        self.compounds = {
+            name: factor
+            for factor in design.factors
+            if len(factor.columns) > 1
+            and not factor.categorical
+            and factor_width(factor, design.learned) == 1
+            and all(self.users[name] == [factor] for name in factor.columns)
+            for name in factor.columns
+        }
 
-    def at(own: Values, line: Indices) -> Chunk:
-        columns = {n: _typical(variable, len(line)) for n, variable in variables.items()}
-        others = {moderator: take(lines.values, line)} if moderator else {}
-        return Chunk.of(columns | others | {name: own}, len(line))
+    def effect(self, subject: str | Factor) -> Effect:
+        if isinstance(subject, Factor):
+            axis = self._compound(subject)
+        else:
+            axis = self._discrete(subject, _MOST_POSITIONS) or self._continuous(subject)
+        lines = self._lines(axis)
+        shown = np.flatnonzero(~np.isnan(axis.place + lines.place))
+        curve_of = lines.place[shown].astype(int)
+        line, position = np.divmod(np.arange(len(lines.grid) * len(axis.grid)), len(axis.grid))
+        bands = self._fit(axis.values, position, lines, line).reshape(5, len(lines.grid), -1)
+        own = {name: self.points.columns[name] for name in axis.values}
+        partial = self._fit(own, shown, lines, curve_of)[0] + self.residuals[shown]
+        wanted = 5 if len(self.variables) == 1 else 3
+        return Effect(
+            variable=axis.name,
+            grid=axis.grid.tolist(),
+            levels=list(axis.labels),
+            more_levels=axis.more_levels,
+            moderator=lines.name or None,
+            curves=[
+                Curve(label, *bands[:wanted, i].tolist()) for i, label in enumerate(lines.labels)
+            ],
+            x=axis.place[shown].tolist(),
+            y=partial.tolist(),
+            curve=curve_of.tolist(),
+        )
 
-    line, position = np.divmod(np.arange(len(lines.labels) * positions), positions)
-    grid = forecaster.at(at(take(axis.values, position), line))
-    partial = forecaster.at(at(take(points.columns[name], shown), curve_of)).fit + residuals[shown]
-    margins = [np.zeros(len(line)), -grid.mean_margin, grid.mean_margin]
-    if len(variables) == 1:
-        margins += [-grid.new_margin, grid.new_margin]
-    bands = np.array([grid.fit + margin for margin in margins]).reshape(len(margins), -1, positions)
-    return Effect(
-        variable=name,
-        grid=np.asarray(np.arange(positions) if axis.labels else axis.values, float).tolist(),
-        levels=axis.labels,
-        moderator=moderator,
-        curves=[Curve(label, *bands[:, i].tolist()) for i, label in enumerate(lines.labels)],
-        x=axis.place[shown].tolist(),
-        y=partial.tolist(),
-        curve=curve_of.tolist(),
-    )
+    def _fit(self, own: Mapping[str, Values], rows: Indices, lines: _Axis, line: Indices) -> Floats:
+        """The fit, its confidence limits and its prediction limits."""
+        columns = {name: _typical(variable, len(rows)) for name, variable in self.variables.items()}
+        columns |= {name: take(values, line) for name, values in lines.values.items()}
+        columns |= {name: take(values, rows) for name, values in own.items()}
+        found = self.forecaster.at(Chunk.of(columns, len(rows)))
+        mean, new = found.mean_margin, found.new_margin
+        bands = found.fit + np.array([np.zeros(len(rows)), -mean, mean, -new, new])
+        if any(len(factor.columns) > 1 for name in own for factor in self.users[name]):
+            # One row's numerator over another's denominator can be far from any real ratio.
+            bands[:, found.leverage > 2 * self.forecaster.record.max_leverage] = np.nan
+        return np.asarray(bands)
+
+    def _lines(self, axis: _Axis) -> _Axis:
+        """A line for each group of the first variable that shares a term with the axis."""
+        sharing = (t for t in self.forecaster.terms if not axis.values.keys().isdisjoint(t.columns))
+        others = (name for term in sharing for name in term.columns if name not in axis.values)
+        moderator = next((name for name in others if name not in self.compounds), None)
+        if moderator is None:
+            return _Axis("", {}, np.zeros(1), np.zeros(len(self.residuals)), ("",))
+        if found := self._discrete(moderator, _MOST_CURVES):
+            return found
+        values = np.asarray(self.points.columns[moderator])
+        levels = np.unique(np.quantile(values, [0.1, 0.5, 0.9], method="lower"))
+        nearest = np.abs(values[:, None] - levels).argmin(axis=1).astype(float)
+        return _Axis(
+            moderator, {moderator: levels}, levels, nearest, tuple(f"{v:g}" for v in levels)
+        )
+
+    def _continuous(self, name: str) -> _Axis:
+        variable, values = self.variables[name], np.asarray(self.points.columns[name])
+        even = np.linspace(variable.low or 0, variable.high or 0, _GRID)
+        grid = np.sort([*even, *np.quantile(values, (np.arange(_GRID) + 0.5) / _GRID)])
+        return _Axis(name, {name: grid}, grid, values)
+
+    def _compound(self, factor: Factor) -> _Axis:
+        values = as_numbers(evaluate(factor.node, self.points, self.forecaster.record.states))
+        rows = np.argsort(values)[np.linspace(0, len(values) - 1, 2 * _GRID).astype(int)]
+        own = {name: take(self.points.columns[name], rows) for name in factor.columns}
+        return _Axis(factor.label, own, values[rows], values)
+
+    def _discrete(self, name: str, most: int) -> _Axis | None:
+        """The commonest levels of a category, or values of a number that is used as one."""
+        values = self.points.columns[name]
+        if isinstance(values, Coded):
+            labels = self.variables[name].levels or []
+            codes = recode(values, labels)
+        else:
+            distinct, codes = np.unique(values, return_inverse=True)
+            if len(distinct) > _FEW_VALUES and not any(f.groups_by for f in self.users[name]):
+                return None
+            labels = list(map(as_text, distinct.tolist()))
+        chosen = np.sort(
+            np.argsort(-np.bincount(codes, minlength=len(labels)), kind="stable")[:most]
+        )
+        place = np.full(len(labels), np.nan)
+        place[chosen] = np.arange(len(chosen))
+        at = Coded(chosen, tuple(labels)) if isinstance(values, Coded) else distinct[chosen]
+        names = tuple(labels[code] for code in chosen)
+        return _Axis(name, {name: at}, place[chosen], place[codes], names, len(labels) - len(names))
 
 
 def _typical(variable: Variable, size: int) -> Values:
     if isinstance(variable.typical, str):
         return Coded(np.zeros(size, int), (variable.typical,))
     return np.broadcast_to(variable.typical, size)
-
-
-def _continuous(variable: Variable, points: Chunk) -> _Axis:
-    """Half of the grid is even and half follows the data, where a log or a spline bends most."""
-    values = np.asarray(points.columns[variable.name])
-    even = np.linspace(variable.low or 0, variable.high or 0, _GRID - _GRID // 2)
-    dense = np.quantile(values, (np.arange(_GRID // 2) + 0.5) / (_GRID // 2))
-    return _Axis(np.sort(np.concatenate([even, dense])), [], values)
-
-
-def _quantiles(values: Floats) -> _Axis:
-    levels = np.unique(np.quantile(values, [0.1, 0.5, 0.9], method="lower"))
-    nearest = np.abs(values[:, None] - levels).argmin(axis=1)
-    return _Axis(levels, [f"{level:g}" for level in levels], nearest.astype(float))
-
-
-def _discrete(forecaster: Forecaster, variable: Variable, points: Chunk, most: int) -> _Axis | None:
-    """The commonest levels of a category, or values of a number that the model treats as one."""
-    values = points.columns[variable.name]
-    if isinstance(values, Coded):
-        labels = variable.levels or []
-        codes = recode(values, labels)
-    else:
-        distinct, codes = np.unique(values, return_inverse=True)
-        as_factor = f"C(`{variable.name}`)"
-        if len(distinct) > _FEW_VALUES and all(
-            factor.power[0] != as_factor for factor in forecaster.design.factors
-        ):
-            return None
-        labels = list(map(as_text, distinct.tolist()))
-    counts = np.bincount(codes, minlength=len(labels))
-    chosen = np.sort(np.argsort(-counts, kind="stable")[:most])
-    place = np.full(len(labels), np.nan)
-    place[chosen] = np.arange(len(chosen))
-    return _Axis(
-        Coded(chosen, tuple(labels)) if isinstance(values, Coded) else distinct[chosen],
-        [labels[code] for code in chosen],
-        place[codes],
-    )

@@ -37,7 +37,10 @@ def examine(fitted: Fitted, context: Context) -> Final:
     f = max(total - solution.rss, 0) / df_model / fitted.variance if testable else np.nan
     robust_f, robust_p = inference.robust_test(fitted, np.arange(model.intercept, solution.rank))
     weights = fitted.regression.weights
-    norms = np.linalg.norm(fitted.triangle.centred(), axis=0)[fitted.design.used]
+    sentences, steps = readings(fitted, stored.variables)
+    drawn, undrawn = effects(
+        predictor.Forecaster(stored), sums.points, points.residual / points.roots
+    )
     return Final(
         **asdict(fitted.fit()),
         source=context.source,
@@ -53,12 +56,13 @@ def examine(fitted: Fitted, context: Context) -> Final:
         level=fitted.errors.level,
         errors=fitted.errors.describe(fitted.df_tests) if fitted.variance > 0 else "classical",
         robust=fitted.errors.robust and fitted.variance > 0,
+        cluster=fitted.errors.cluster.columns[0] if fitted.errors.cluster else None,
         df_tests=fitted.df_tests,
         robust_f=robust_f,
         robust_p=robust_p,
         coefficients=fitted.coefficients(),
-        readings=readings(fitted),
-        deviations=(norms / np.linalg.norm(fitted.triangle.matrix[:, 0])).tolist(),
+        readings=sentences,
+        steps=steps,
         term_tests=inference.term_tests(fitted, context.scorer),
         vif=collinearity.inflation(fitted),
         correlations=collinearity.correlations(fitted),
@@ -73,6 +77,7 @@ def examine(fitted: Fitted, context: Context) -> Final:
             points.leverage.tolist(),
         ),
         distribution=diagnostics.distribution(fitted, residuals),
-        effects=effects(predictor.Forecaster(stored), sums.points, points.residual / points.roots),
+        effects=drawn,
+        undrawn=undrawn,
         predictor=stored,
     )

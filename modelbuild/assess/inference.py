@@ -1,5 +1,6 @@
 """Tests on the final model: the analyst's hypotheses, each term, and the model as a whole."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -71,6 +72,8 @@ def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
     try:
         return constraints(text, names)
     except ModelbuildError as error:
+        words = re.findall(r"[^\W\d]\w+", text)
+        names = sorted(names, key=lambda name: not any(word in name for word in words))
         raise ModelbuildError(
             f"cannot read the hypothesis '{text}': {error.message}",
             f"Write it like 'a = 1' or 'a = b, c = 0'. The coefficients are {listing(names, 12)}.",

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from modelbuild.assess.predictor import Forecast, Forecaster
 from modelbuild.audit.final import Predictor
@@ -17,6 +18,7 @@ from modelbuild.design.learning import recode
 from modelbuild.design.scales import log_scale
 from modelbuild.errors import Faults, ModelbuildError, Place, suggest
 from modelbuild.linalg.arrays import Mask
+from modelbuild.phrases import count
 from modelbuild.spec.schema import Data
 
 
@@ -64,15 +66,21 @@ def restore(record: Predictor) -> Forecaster:
     return forecaster
 
 
-def predict_rows(forecaster: Forecaster, source: Source, options: Data) -> Any:
-    """An Arrow table of the new columns."""
+def predict_rows(forecaster: Forecaster, source: Source, options: Data) -> tuple[Any, bool]:
+    """An Arrow table of the new columns, and whether the source has decimal commas."""
     summarise = partial(_predict_chunk, forecaster)
     if source.is_empty_frame:
-        return pa.Table.from_batches(summarise(_typical_row(forecaster.record)))[:0]
+        return pa.Table.from_batches(summarise(_typical_row(forecaster.record)))[:0], False
     table = _read(forecaster, source, options)
     names = [name for name in columns_needed(forecaster) if name in table.columns]
     sample, width = Sample.everything(table), forecaster.design.width
-    return pa.Table.from_batches(sample.fold(names, summarise, lambda p: [*chain(*p)], width))
+    batches = sample.fold(names, summarise, lambda parts: [*chain(*parts)], width)
+    return pa.Table.from_batches(batches), "decimal mark" in table.how
+
+
+def tally(added: Any) -> str:
+    empty, outside = added["fit"].null_count, pc.sum(added["extrapolated"], min_count=0).as_py()
+    return f"{count(len(added), 'row')}, {empty:,} without a result and {outside:,} extrapolated"
 
 
 @np.errstate(all="ignore")

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from modelbuild.assess.fitted import Fitted
+from modelbuild.audit.final import Variable
 from modelbuild.design.learning import level_index
 from modelbuild.design.matrix import DesignColumn
 from modelbuild.design.options import coding
@@ -16,18 +17,22 @@ from modelbuild.phrases import listing, number
 _SEE_PLOT = "read the effect plot instead"
 
 
-def readings(fitted: Fitted) -> list[str]:
-    reader = _Reader(fitted)
-    return [reader.read(column) for column in fitted.columns]
+def readings(fitted: Fitted, variables: list[Variable]) -> tuple[list[str], list[float | None]]:
+    """For each coefficient, its sentence and a natural step of its column."""
+    reader = _Reader(fitted, variables)
+    triangle = fitted.triangle
+    deviations = np.linalg.norm(triangle.centred(), axis=0) / np.linalg.norm(triangle.matrix[:, 0])
+    steps = map(reader.natural_step, fitted.columns, deviations[fitted.design.used].tolist())
+    return list(map(reader.read, fitted.columns)), list(steps)
 
 
 def _name(factor: Factor) -> str:
-    plain = factor.categorical and factor.power[0] == f"C(`{factor.columns[0]}`)"
-    return factor.columns[0] if plain else factor.label
+    return factor.groups_by or factor.label
 
 
 class _Reader:
-    def __init__(self, fitted: Fitted) -> None:
+    def __init__(self, fitted: Fitted, variables: list[Variable]) -> None:
+        self.variables = {variable.name: variable for variable in variables}
         self.fitted = fitted
         self.logs = log_scale(fitted.model.response)
         self.outcome = self.logs.argument if self.logs else fitted.model.response.label
@@ -66,15 +71,23 @@ class _Reader:
         sentence = self._curve(column, b) or self._difference(column, b)
         return f"{sentence}{self._conditions(column.term)}."
 
+    def natural_step(self, column: DesignColumn, deviation: float) -> float | None:
+        """A level against its reference, or a number's standard deviation."""
+        basis = any(suffix and not factor.categorical for factor, suffix in column.parts)
+        if not column.parts or basis or self._other_forms(column.term):
+            return None
+        return 1.0 if all(factor.categorical for factor, _ in column.parts) else deviation
+
     def _intercept(self, b: float) -> str:
         level = self._level(b)
         factors = self.fitted.design.factors
         if not factors:
             return f"{level} overall."
         kinds = {factor.categorical for factor in factors}
-        where = ["every numeric column of the model is 0"] * (False in kinds)
+        where = ["every numeric term is 0"] * (False in kinds)
         where += ["every factor is at its baseline"] * (True in kinds)
-        return f"{level} where {listing(where)}."
+        caveat = ", which may lie outside the data" * (False in kinds)
+        return f"{level} where {listing(where)}{caveat}."
 
     def _level(self, b: float) -> str:
         if self.logs and abs(b * self.logs.unit) < 30:
@@ -165,10 +178,13 @@ class _Reader:
             )
             if set(family) == {1, 2} and b and not math.isnan(slope):
                 trend, turn = ("rises", "bottoms out") if b > 0 else ("falls", "peaks")
-                return (
-                    f"The slope of {response} on {base} {trend} by {number(abs(2 * b), 3)} a unit; "
-                    f"the curve {turn} at {base} = {number(-slope / (2 * b), 3)}"
+                bend = (
+                    f"The slope of {response} on {base} {trend} by {number(abs(2 * b), 3)} a unit"
                 )
+                vertex, own = -slope / (2 * b), self.variables.get(family[1].node.bare.value)
+                if own and (own.low or 0) <= vertex <= (own.high or 0):
+                    return f"{bend}; the curve {turn} at {base} = {number(vertex, 3)}"
+                return bend
         return f"Moves together with {listing(f.label for f in forms)}; {_SEE_PLOT}"
 
     def _conditions(self, term: Term) -> str:

@@ -41,7 +41,7 @@ def difference(old: Outline, new: Outline, tolerance: float = TOLERANCE) -> Diff
     return Difference(
         added,
         removed,
-        [move for move in moves if move],
+        [move for move in moves if move] if old.response[0] == new.response[0] else [],
         (old.adj_r2, new.adj_r2),
         (old.rows, new.rows),
         None if old.response[0] == new.response[0] else (old.response[1], new.response[1]),

@@ -35,6 +35,7 @@ class Unusual(Record, frozen=True):
     leverage: float
     std_residual: Number
     cooks_d: Number
+    far_value: str | None  # such as "speed = 1048"
 
 
 class Influence(Record, frozen=True):
@@ -112,6 +113,7 @@ class Effect(Record, frozen=True):
     variable: str
     grid: list[float]
     levels: list[str]  # names of the grid's positions, if the variable is discrete
+    more_levels: int  # rarer ones, left out
     moderator: str | None
     curves: list[Curve]
     x: list[Number]  # partial residuals of the plotted rows
@@ -177,12 +179,13 @@ class Final(Fit, frozen=True):
     level: float
     errors: str  # a phrase
     robust: bool
+    cluster: str | None
     df_tests: int
     robust_f: Number
     robust_p: Number
     coefficients: list[Coefficient]
     readings: list[str]  # a sentence for each coefficient
-    deviations: list[Number]  # the standard deviation of each coefficient's column
+    steps: list[Number]  # of each coefficient's column, for its plot; None if it cannot move alone
     term_tests: list[TermTest]
     vif: list[Inflation]
     correlations: Correlations
@@ -193,4 +196,5 @@ class Final(Fit, frozen=True):
     points: Points
     distribution: Distribution
     effects: list[Effect]
+    undrawn: int  # variables past the limit on effects
     predictor: Predictor

@@ -4,6 +4,7 @@ import codecs
 import csv
 import io
 import lzma
+import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
@@ -31,6 +32,7 @@ _PREVIEW_CHARACTERS = 2**16
 # Each column of each block costs a call, so wide files get longer blocks; Arrow holds up to 32.
 _BLOCK_BYTES = (2**22, 2**23)
 _WIDE = 200
+_BARE_IN_R = {"NA", "NaN", "Inf", "TRUE", "FALSE", "e"}
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ def open_delimited(path: Path, options: Data, wanted: Collection[str]) -> Opened
         raise ModelbuildError("the file is empty", "Export the data again.")
     layouts = [_layout(text, mark, wanted) for mark in options.delimiter or _DELIMITERS]
     layout = max(layouts, key=lambda layout: layout.merit)
+    quoted = _quotes_all_text(text, layout)
     how = {
         "format": "delimited text",
         "encoding": _ENCODING_NAMES.get(encoding, encoding),
@@ -66,7 +69,7 @@ def open_delimited(path: Path, options: Data, wanted: Collection[str]) -> Opened
     }
 
     def batches(positions: Sequence[int]) -> Iterator[list[Cells]]:
-        return data_rows(_parse(path, encoding, layout), positions, options.totals)
+        return data_rows(_parse(path, encoding, layout, quoted), positions, options.totals)
 
     return Opened(layout.header, batches, how, continental=layout.delimiter == ";")
 
@@ -116,7 +119,15 @@ def _layout(text: str, delimiter: str, wanted: Collection[str]) -> _Layout:
     return _Layout(delimiter, header, lines[index], width, (found, fitting, width))
 
 
-def _parse(path: Path, encoding: str, layout: _Layout) -> Iterator[list[Cells]]:
+def _quotes_all_text(text: str, layout: _Layout) -> bool:
+    """As R's write.csv does. A bare NA is then a missing value, and only "NA" is a level."""
+    body = text[:_PREVIEW_CHARACTERS].split("\n", layout.header_line)[-1].rpartition("\n")[0]
+    bare, quoted = re.subn(r'"[^"]*"', "", body)
+    words = set(re.findall(r"[^\W\d]+", bare))
+    return text.startswith('"') and quoted > 0 and words <= _BARE_IN_R
+
+
+def _parse(path: Path, encoding: str, layout: _Layout, quoted: bool) -> Iterator[list[Cells]]:
     ragged = []
 
     def on_ragged(row: Any) -> str:
@@ -140,13 +151,19 @@ def _parse(path: Path, encoding: str, layout: _Layout) -> Iterator[list[Cells]]:
         invalid_row_handler=on_ragged,
     )
     convert = arrow_csv.ConvertOptions(
-        column_types=dict.fromkeys(names, pa.string()), check_utf8=False
+        column_types=dict.fromkeys(names, pa.string()),
+        check_utf8=False,
+        null_values=["NA"],
+        strings_can_be_null=quoted,
+        quoted_strings_can_be_null=False,
     )
     try:
         with arrow_csv.open_csv(_stream(path), read, parse, convert) as reader:
             for batch in reader:
                 _refuse_open_quote(batch.columns[-1], layout)
-                yield batch.columns
+                yield [
+                    cells.fill_null("") if cells.null_count else cells for cells in batch.columns
+                ]
     except pa.ArrowInvalid as error:
         if ragged:
             row = ragged[0]

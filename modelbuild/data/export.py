@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from modelbuild.data.cells import Cells
+from modelbuild.data.numbers import Notation, to_numbers
 from modelbuild.data.sources import Source
 from modelbuild.spec.schema import Data
 from modelbuild.threads import ordered_map
@@ -41,6 +42,14 @@ def _as_text(cells: Cells) -> Any:
     return cells
 
 
+def _with_points(cells: Cells) -> Cells:
+    """One file must have one decimal mark, and the new columns have points."""
+    if isinstance(cells, np.ndarray) or not pc.any(pc.match_substring(cells, ",")).as_py():
+        return cells
+    values, bad = to_numbers(cells, Notation(",", plain=False), frozenset())
+    return cells if bad else values
+
+
 def _lines(columns: list[Cells]) -> bytes:
     batch = pa.record_batch(list(map(_as_text, columns)), names=[""] * len(columns))
     sink = pa.BufferOutputStream()
@@ -53,7 +62,7 @@ def _lines(columns: list[Cells]) -> bytes:
 
 
 def with_columns(
-    source: Source, options: Data, wanted: Collection[str], added: Any
+    source: Source, options: Data, wanted: Collection[str], added: Any, decimal_comma: bool
 ) -> Iterator[bytes]:
     opened = source.open(options, wanted)
     names = [*input_names(opened.header, added.column_names), *added.column_names]
@@ -62,6 +71,7 @@ def with_columns(
         yield [pa.array([name]) for name in names]
         done = 0
         for batch in opened.batches(range(len(opened.header))):
+            batch = list(map(_with_points, batch)) if decimal_comma else batch
             new = added.slice(done, len(batch[0]))
             yield [*batch, *(column.combine_chunks() for column in new.columns)]
             done += len(batch[0])

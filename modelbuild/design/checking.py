@@ -21,7 +21,7 @@ from modelbuild.errors import Faults, suggest
 Type = Literal["number", "truth", "category", "columns"]
 
 _KNOWN_FUNCTIONS = ["I", *FACTOR_MAKERS, "Q", *FUNCTIONS, *TRANSFORMS, "te"]
-_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d( \d\d:\d\d.*)?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d.*)?")
 
 
 def data_children(node: Node) -> tuple[Node, ...]:
@@ -125,6 +125,8 @@ class Checker:
             return "number"
         if name not in _KNOWN_FUNCTIONS or name == "Q":
             hint = suggest(name, _KNOWN_FUNCTIONS, "functions")
+            if re.search(r"is\.?(na|null)$", name):
+                hint = "No test is needed: a row that lacks a column of any model is left out."
             raise node.error(f"'{name[:80]}' is not a function that a spec can use", hint)
         if not node.args or (name in ("I", *FUNCTIONS) and len(node.children) != 1):
             raise node.error(f"{name} takes one column or expression", f"Write {name}(x).")

@@ -124,7 +124,10 @@ def _compare(node: Node, chunk: Chunk, states: States) -> Floats:
         names = [
             n if n in values.levels else spelt.get(n.casefold(), n) for n in map(label, literals)
         ]
-        sides = (np.array(values.levels, object), names if listed else names[0])
+        levels = values.levels
+        if node.value[0] in "<>":  # only dates are ordered, with a T or a space before the time
+            levels, names = tuple(v.replace("T", " ") for v in levels), [names[0].replace("T", " ")]
+        sides = (np.array(levels, object), names if listed else names[0])
         return np.append(test(*sides[:: -1 if swapped else 1]), np.nan)[values.codes]
     a = as_numbers(values)
     b = literals if listed else as_numbers(_value(right, chunk, states))

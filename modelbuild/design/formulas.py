@@ -1,5 +1,6 @@
 """Formulas expanded to terms by patsy's rules, refusing what those rules silently misread."""
 
+import re
 from collections.abc import Collection, Iterable
 
 from modelbuild import limits
@@ -8,7 +9,7 @@ from modelbuild.design.checking import Checker
 from modelbuild.design.options import constant
 from modelbuild.design.syntax import Node, column_node, parse
 from modelbuild.design.terms import INTERCEPT, Factor, Model, Term
-from modelbuild.errors import ModelbuildError
+from modelbuild.errors import ModelbuildError, suggest
 
 Terms = dict[Term, None]  # an ordered set
 
@@ -29,7 +30,13 @@ class FormulaReader:
         self._text = text
         if text.strip() in self.table.columns:
             return Node("name", text.strip(), (len(text) - len(text.lstrip()), len(text.rstrip())))
-        return parse(text)
+        try:
+            return parse(text)
+        except ModelbuildError as error:
+            hint = suggest(text.strip(), filter(None, self.table.header), "columns")
+            if hint.startswith("Did you") and re.fullmatch(r"[\w .()%]+", text.strip()):
+                error.hint = f"{hint} If not: {error.hint}"
+            raise
 
     def _written(self, node: Node) -> str:
         return " ".join(self._text[node.span[0] : node.span[1]].split())

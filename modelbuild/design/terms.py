@@ -6,7 +6,7 @@ from functools import cached_property
 
 from modelbuild.design.checking import columns_of
 from modelbuild.design.options import FACTOR_MAKERS, constant
-from modelbuild.design.syntax import Node
+from modelbuild.design.syntax import Node, column_node
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,12 @@ class Factor:
     @cached_property
     def columns(self) -> list[str]:
         return columns_of(self.node)
+
+    @property
+    def groups_by(self) -> str | None:
+        """The column whose own values are this factor's levels, if there is one."""
+        column = self.columns[0]
+        return column if self.power[0] == f"C({column_node(column).key})" else None
 
     @cached_property
     def power(self) -> tuple[str, int]:

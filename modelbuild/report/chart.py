@@ -16,7 +16,6 @@ _TOP, _RIGHT, _BOTTOM = 10, 14, 40
 _CHARACTER = 6.2  # the width of an average one
 _ROW = 20
 _CODING = re.compile(r"\bC\(([^,()]+)(?:[^()]|\([^()]*\))*\)")  # C(x, ...) is labelled x
-_LONGEST_LABEL = 24
 
 
 class Tick(NamedTuple):
@@ -57,11 +56,11 @@ class Axis:
         return cls(title, low, high, [Tick(at, _tick_label(at, step)) for at in marks])
 
     @classmethod
-    def of_names(cls, names: Sequence[str]) -> "Axis":
+    def of_names(cls, names: Sequence[str], width: int = WIDTH) -> "Axis":
         """From the top down."""
-        half = _LONGEST_LABEL // 2
+        half = int(width / _CHARACTER / 4)  # a label may take half of the width
         names = [_CODING.sub(r"\1", name) for name in names]
-        short = [n if len(n) <= _LONGEST_LABEL else f"{n[: half - 1]}…{n[-half:]}" for n in names]
+        short = [n if len(n) <= 2 * half else f"{n[: half - 1]}…{n[-half:]}" for n in names]
         return cls(
             "", len(names) - 0.4, -0.6, list(map(Tick, range(len(names)), short)), len(names)
         )
@@ -145,4 +144,7 @@ class Chart:
 
     def note(self, x: Number, y: Number, text: str) -> None:
         if x is not None and y is not None:
-            self.notes.append(Note(self.across(x), self.up(y), text))
+            x, y = self.across(x), self.up(y)
+            while any(abs(x - other.x) < 36 and abs(y - other.y) < 10 for other in self.notes):
+                y += 10
+            self.notes.append(Note(x, y, text))

@@ -45,20 +45,23 @@ def search_path(search: Search) -> Chart:
 
 
 def coefficients(final: Final) -> Chart | None:
-    """Scaled by each column's standard deviation, so that they share an axis."""
+    """Each times a natural step of its column, so that they share an axis."""
     rows = [
-        (c.name, *(None if v is None else v * sd for v in (c.estimate, c.low, c.high)))
-        for c, sd in zip(final.coefficients, final.deviations, strict=True)
-        if sd and c.estimate is not None and c.term != "Intercept"
+        (c.name, *(None if v is None else v * step for v in (c.estimate, c.low, c.high)))
+        for c, step in zip(final.coefficients, final.steps, strict=True)
+        if step and c.estimate is not None
     ]
-    rows = sorted(rows, key=lambda row: -abs(cast(float, row[1])))[:MOST_ROWS]
+    largest = {
+        row[0] for row in sorted(rows, key=lambda row: -abs(cast(float, row[1])))[:MOST_ROWS]
+    }
+    rows = [row for row in rows if row[0] in largest]
     if not rows:
         return None
     names, estimates, lows, highs = zip(*rows, strict=True)
-    title = f"change in {final.response} per standard deviation"
-    description = f"Scaled coefficients with their intervals; the largest is that of {names[0]}"
+    title = f"difference in {final.response}"
+    description = "The coefficients with their intervals; the table above has the figures"
     chart = Chart(
-        description, Axis.over(title, [0], estimates, lows, highs), Axis.of_names(names), WIDE
+        description, Axis.over(title, [0], estimates, lows, highs), Axis.of_names(names, WIDE), WIDE
     )
     chart.post(0)
     chart.spans("line s0", lows, highs, range(len(rows)))
@@ -203,7 +206,7 @@ def stability(found: Stability, final: Final) -> Chart | None:
     description = (
         f"How often each term is chosen; {terms[0].term} leads with {percent(terms[0].share)}"
     )
-    names = Axis.of_names([term.term for term in terms])
+    names = Axis.of_names([term.term for term in terms], WIDE)
     chart = Chart(description, Axis.over("% of half-samples", [0, 100]), names, WIDE)
     chart.post(50)
     for style, label, inside in (("s0", "in the final model", True), ("muted", "not in it", False)):

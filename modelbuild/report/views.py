@@ -9,7 +9,7 @@ from modelbuild.audit.final import Final
 from modelbuild.audit.run import Run
 from modelbuild.audit.trail import Search, Step, Trial, changes
 from modelbuild.review.checks import per_column
-from modelbuild.review.findings import HIGH_VIF
+from modelbuild.review.findings import HIGH_VIF, RAISED_VIF
 from modelbuild.review.why import plain
 
 _STATIC_ROWS = 4_000  # of trials and skipped moves; a longer trail is completed by the script
@@ -123,7 +123,7 @@ def inflation_remarks(final: Final) -> Iterator[str]:
     for item in final.vif:
         if item.vif is None:
             yield "aliased"
-        elif per_column(item.between, item.df) > HIGH_VIF:
+        elif per_column(item.between, item.df) > RAISED_VIF:
             yield "collinear with other variables"
         elif per_column(item.vif, item.df) > HIGH_VIF:
             yield "harmless: from its own powers and interactions"

@@ -19,7 +19,9 @@ def _largest_vif(vifs: list[Inflation]) -> tuple[Number, str]:
     if worst is None:
         return 1.0, "the largest VIF"
     value = None if worst.vif is None else per_column(worst.vif, worst.df)
-    return value, f"the largest VIF, that of {worst.term},"
+    own = worst.between and per_column(worst.between, worst.df) < (value or 0) / 2
+    cause = " (raised by its own powers or interactions, which centring lowers)" if own else ""
+    return value, f"the largest VIF, that of {worst.term}{cause},"
 
 
 def limits(run: Run, wanted: Mapping[str, float]) -> list[Check]:

@@ -8,40 +8,44 @@ from modelbuild.review.assumptions import ALPHA, verdicts
 from modelbuild.review.checks import per_column
 
 MANY_LOST = 0.1
-HIGH_VIF = 10
+HIGH_VIF, RAISED_VIF = 10, 5
 _OPTIMISM = 0.1
 _OUTLIER_SHARE = 0.01
 _SHAKY = 0.5
+_REMEDY = "Check the data; if it is wrong, record a decision"
 
 
 def findings(run: Run) -> list[Finding]:
-    found = [*_sample(run), *_fit(run), *_trust(run), *_hidden(run)]
+    found = [*_sample(run), *_fit(run), *_steering(run), *_trust(run), *_hidden(run)]
     found += [
         Finding(verdict.topic, "warning", verdict.headline, verdict.advice)
         for verdict in verdicts(run.final)
         if verdict.status == "breach"
     ]
-    found += [*_rows(run), *_collinearity(run)]
+    found += [*_outlier(run), *_collinearity(run)]
     return sorted(found, key=lambda finding: finding.severity != "warning")
 
 
 def _sample(run: Run) -> Iterator[Finding]:
     rows = run.rows
-    if rows.lost / rows.read >= MANY_LOST and rows.incomplete:
+    if rows.lost / rows.read >= MANY_LOST:
         costly = sorted((c for c in run.data.columns if c.missing), key=lambda c: -c.missing)
         names = listing((f"{c.name} ({c.missing:,})" for c in costly), most=3)
-        own = f" The final model's own columns allow {run.own_rows.rows:,}." if run.own_rows else ""
+        causes = [f"Values are missing in {names}."] * bool(costly)
+        if chosen := rows.dropped + rows.zero_weight:
+            causes.append(f"Decisions or zero weights leave out {chosen:,}.")
+        if run.own_rows:
+            causes.append(
+                f"The final model's own columns allow {run.own_rows.rows - rows.used:,} more; "
+                "consider excluding the costliest candidates."
+            )
+        usable = f"Only {rows.read - rows.lost:,} of {rows.read:,} rows are usable"
         yield Finding(
             "sample",
-            "warning",
-            f"Only {rows.read - rows.lost:,} of {rows.read:,} rows are usable "
-            f"({percent(rows.lost / rows.read)} lost)",
-            f"Values are missing in {names}.{own} The rows left may not be typical; consider "
-            "excluding the costliest candidates.",
+            "warning" if rows.incomplete / rows.read >= MANY_LOST else "note",
+            f"{usable} ({percent(rows.lost / rows.read)} lost)",
+            " ".join([*causes, "The rows left may not be typical."]),
         )
-    elif rows.lost / rows.read >= MANY_LOST:
-        headline = f"Decisions and zero weights leave out {rows.lost:,} of {rows.read:,} rows"
-        yield Finding("sample", "note", headline, "The model describes only the rest.")
     if remarks := [f"{c.name}, {remark}" for c in run.data.columns for remark in c.remarks]:
         more = f"The table of columns has {count(len(remarks) - 1, 'more remark')}."
         yield Finding("sample", "note", f"In {remarks[0]}", more if remarks[1:] else "")
@@ -55,12 +59,22 @@ def _fit(run: Run) -> Iterator[Finding]:
     elif final.exact:
         advice = "Check that no term is computed from the response. There is no error to test."
         yield Finding("model", "warning", "The fit is exact", advice)
+    if final.robust and any(v.name == final.cluster for v in final.predictor.variables):
+        yield Finding(
+            "model",
+            "warning",
+            f"The errors are clustered by {final.cluster}, which is also in the model",
+            "Ignore the standard errors, p-values and intervals of its own coefficients, of the "
+            "intercept and of predicted means: one cluster cannot measure its own error.",
+        )
     if aliased := [c.name for c in final.coefficients if c.estimate is None]:
+        spline = any(name.startswith(("cr(", "cc(")) for name in aliased)
         yield Finding(
             "model",
             "note",
             f"{count(len(aliased), 'coefficient')} cannot be estimated",
-            f"Empty or a combination of other columns: {listing(aliased, 3)}.",
+            f"Empty or a combination of other columns: {listing(aliased, 3)}."
+            + " constraints='center' avoids that in a cr or cc spline." * spline,
         )
 
 
@@ -79,8 +93,9 @@ def _trust(run: Run) -> Iterator[Finding]:
             "trust",
             "warning",
             f"Cross-validated R² is {fixed(cv.r2, 3)}, but adjusted R² is {fixed(adj_r2, 3)}",
-            "On new rows expect the lower figure. Try fewer candidates or criterion bic, and look "
-            "for rows with extreme values.",
+            "The rows that the coefficients lean on may be the whole cause."
+            if any(_steering(run))
+            else "On new rows expect the lower figure. Try fewer candidates or criterion bic.",
         )
     if cv and cv.reason:
         yield Finding("trust", "note", "There is no cross-validation", f"It failed: {cv.reason}.")
@@ -109,33 +124,41 @@ def _hidden(run: Run) -> Iterator[Finding]:
             )
 
 
-def _rows(run: Run) -> Iterator[Finding]:
-    found, remedy = run.final.diagnostics, "Check the data; if it is wrong, record a decision"
-    outlying = found.outlier_p is not None and found.outlier_p < ALPHA
-    row = found.outlier_row if outlying and (found.outlier_share or 0) >= _OUTLIER_SHARE else None
-    if row:
+def _steering(run: Run) -> Iterator[Finding]:
+    if heavy := [u for u in run.final.unusual if (u.cooks_d or 0) >= 1]:
+        rows = [u.row for u in heavy]
+        cause = f"Row {rows[0]} has {heavy[0].far_value}. " if heavy[0].far_value else ""
         yield Finding(
             "outlier",
             "warning",
-            f"Row {row} is an outlier, with {percent(found.outlier_share)} of the squared error",
-            f"{remedy} 'drop_rows: row() == {row}'.",
+            f"The coefficients lean on {rows_named(rows)} "
+            f"(Cook's distance {listing(number(u.cooks_d, 3) for u in heavy)})",
+            f"{cause}{_REMEDY} 'drop_rows: row() in {rows}'.",
         )
-    if steering := [u.row for u in run.final.unusual if (u.cooks_d or 0) >= 1 and u.row != row]:
-        yield Finding(
-            "outlier",
-            "warning",
-            f"The coefficients lean on {rows_named(steering)} (Cook's distance of 1 or more)",
-            f"Compare the fit without them. {remedy} 'drop_rows: row() in {steering}'.",
-        )
+
+
+def _outlier(run: Run) -> Iterator[Finding]:
+    found = run.final.diagnostics
+    row, share = found.outlier_row, found.outlier_share or 0
+    told = any(u.row == row and (u.cooks_d or 0) >= 1 for u in run.final.unusual)
+    if (
+        found.outlier_p is not None
+        and found.outlier_p < ALPHA
+        and share >= _OUTLIER_SHARE
+        and not told
+    ):
+        headline = f"Row {row} is an outlier, with {percent(share)} of the squared error"
+        yield Finding("outlier", "warning", headline, f"{_REMEDY} 'drop_rows: row() == {row}'.")
 
 
 def _collinearity(run: Run) -> Iterator[Finding]:
     inflated = {v.term: per_column(v.between, v.df) for v in run.final.vif if v.between}
-    if high := sorted((t for t in inflated if inflated[t] > HIGH_VIF), key=lambda t: -inflated[t]):
+    involved = sorted((t for t in inflated if inflated[t] > RAISED_VIF), key=lambda t: -inflated[t])
+    if involved and (worst := inflated[involved[0]]) > HIGH_VIF:
         yield Finding(
             "collinearity",
             "warning",
-            f"Strong collinearity in {listing(high, 3)} (VIF up to {number(inflated[high[0]], 3)})",
-            "Their separate coefficients are imprecise, though predictions are not harmed. "
-            "Exclude one, or list them under one_of.",
+            f"Strong collinearity in {listing(involved, 3)} (VIF up to {number(worst, 3)})",
+            "Separate coefficients are imprecise, though predictions are not harmed. Exclude one "
+            "of the terms involved, or list them under one_of.",
         )

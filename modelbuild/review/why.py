@@ -37,7 +37,7 @@ def plain(label: str) -> str:
 
 
 def find_terms(run: Run, written: str) -> list[str]:
-    """The term itself; or, for a column that is no term, the terms that use it."""
+    """The term, and the final model's terms that use it; for a column alone, all that use it."""
     labels = [candidate.term for candidate in run.candidates]
     for found in (
         [label for label in labels if label == written],
@@ -45,7 +45,8 @@ def find_terms(run: Run, written: str) -> list[str]:
         [candidate.term for candidate in run.candidates if written in candidate.columns],
     ):
         if found:
-            return found
+            users = [c.term for c in run.candidates if written in c.columns]
+            return list(dict.fromkeys([*found, *(t for t in users if t in run.final.terms)]))
     if written in run.data.passed_over:
         raise ModelbuildError(
             f"'.' passed over '{written}', as {run.data.passed_over[written]}",

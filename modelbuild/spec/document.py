@@ -18,7 +18,7 @@ KeyPath = tuple[str | int, ...]
 
 _QUOTE_HINT = (
     "Indent with spaces, put a space after 'key:', and put quotes around a value that holds ': ' "
-    "or starts with a backtick or another symbol."
+    "or starts with a backtick or another symbol. Inside [ ] or { }, brackets need quotes too."
 )
 
 

@@ -66,6 +66,9 @@ class Loaded:
 
 
 def load_file(path: Path) -> Loaded:
+    if path.suffix.lower() in (".csv", ".tsv", ".xlsx", ".xls", ".parquet"):
+        hint = f"'modelbuild init {path} --response COLUMN' writes a spec for it."
+        raise ModelbuildError("this is data, not a spec", hint, Place(str(path)))
     with explained(path, "read the spec", "Check the path."), path.open("rb") as file:
         raw = file.read(limits.SPEC_BYTES + 1)
     if len(raw) > limits.SPEC_BYTES:

@@ -60,6 +60,7 @@ class _Planner:
         self.table = table
         self.reader = FormulaReader(table)
         self.origins: dict[str, KeyPath] = {}
+        self.labelled: dict[str, Term] = {}  # a decision may name a term as the report shows it
 
     def _fault(self, path: KeyPath, message: str, hint: str, key: bool = False) -> None:
         self.faults.add(ModelbuildError(message, hint, self.document.place(path, key)))
@@ -86,6 +87,8 @@ class _Planner:
         return factor
 
     def _terms(self, path: KeyPath, text: str, reserved: Iterable[str]) -> list[Term]:
+        if text in self.labelled:
+            return [self.labelled[text]]
         terms = self._read(path, text, lambda t: self.reader.candidates(t, set(reserved))) or []
         self._note(path, (factor for term in terms for factor in term.factors))
         return terms
@@ -112,6 +115,7 @@ class _Planner:
             candidates = list(dict.fromkeys(t for m in same for t in m.terms)) if searches else []
         known = {*candidates, *(term for model in formulas.values() for term in model.terms)}
         sound = not self.faults.errors  # else a faulty candidate would seem an unknown term too
+        self.labelled = {term.label: term for term in known}
         rulings = [self._ruling(i, d, reserved) for i, d in enumerate(spec.decisions)]
         signs = [
             self._sign(*entry, known if sound else None) for entry in spec.checks.signs.items()
@@ -223,6 +227,9 @@ class _Planner:
             if search.start not in (None, *starts) and "formulas" not in self.damaged:
                 hint = suggest(search.start or "", starts, "choices")
                 self._fault(("searches", i, "start"), f"there is no start '{search.start}'", hint)
+            elif start and search.start in ("empty", "full"):
+                message = f"'{search.start}' is both a kind of start and the name of a formula"
+                self._fault(("searches", i, "start"), message, "Rename the formula.")
             elif start and response and (start.response != response or not start.intercept):
                 message = f"'{search.start}' has another response than the search, or no intercept"
                 self._fault(("searches", i, "start"), message, "Start from another formula.")

@@ -6,7 +6,7 @@ from importlib import import_module
 from modelbuild.assess.fitted import Fitted
 from modelbuild.audit import run as records
 from modelbuild.audit.final import Refit
-from modelbuild.data.sample import OUT, Gaps, choose_rows
+from modelbuild.data.sample import Gaps, choose_rows
 from modelbuild.design.learning import learn
 from modelbuild.errors import ModelbuildError
 from modelbuild.study.plan import Plan, columns_behind
@@ -60,7 +60,7 @@ def refit_on_own_rows(plan: Plan, rows: Rows, final: Fitted) -> Refit | None:
     factors = plan.factors(final.model.terms, [final.model.response])
     names = columns_behind([*factors, *filter(None, [plan.errors.cluster])])
     complete, _ = choose_rows(plan.table, names, row_rules(plan))
-    sample = complete.without(rows.holdout.labels != OUT) if rows.holdout else complete
+    sample = rows.less_holdout(complete)
     if sample.size == rows.training.size:
         return None
     try:

@@ -47,7 +47,7 @@ def _start(plan: Plan, name: str, terms: list[Term], space: Space) -> Mask:
     search = plan.searches[name]
     start = search.start or ("full" if search.method == "backward" else "empty")
     model = space.kept.copy()
-    if start in plan.formulas:
+    if search.start in plan.formulas:
         written = set(plan.formulas[start].terms)
         for position, term in enumerate(terms):
             model[[position, *space.parents[position]]] |= term in written

@@ -54,33 +54,43 @@ class Rows:
     def of(cls, plan: Plan) -> "Rows":
         complete, account = choose_rows(plan.table, plan.columns, row_rules(plan))
         share = plan.spec.validation.holdout
-        held = max(round(share * complete.size), 1) if share else 0
-        if complete.size - held < _FEWEST_ROWS:
-            raise _too_few_rows(plan, complete.size, held, account)
-        if not held:
-            return cls(complete, account, complete, None)
-        return cls(complete, account, *complete.split(held, randomness(plan, "holdout")))
+        if not share or not complete.size:
+            return cls(complete, account, complete, None)._enough(plan)
+        held = max(round(share * complete.size), 1)
+        return cls(complete, account, *complete.split(held, randomness(plan, "holdout")))._enough(
+            plan
+        )
 
     def for_plan(self, plan: Plan) -> "Rows":
         """Under other decisions. A row that was held out stays so: no search may see it."""
         complete, account = choose_rows(plan.table, plan.columns, row_rules(plan))
-        training = complete.without(self.holdout.labels != OUT) if self.holdout else complete
-        if training.size < _FEWEST_ROWS:
-            raise _too_few_rows(plan, complete.size, complete.size - training.size, account)
-        return Rows(complete, account, training, self.holdout)
+        return Rows(complete, account, self.less_holdout(complete), self.holdout)._enough(plan)
 
+    def less_holdout(self, sample: Sample) -> Sample:
+        return sample.without(self.holdout.labels != OUT) if self.holdout else sample
 
-def _too_few_rows(plan: Plan, complete: int, held: int, account: Account) -> ModelbuildError:
-    costs = sorted(account.by_column.items(), key=lambda item: -item[1].missing)
-    causes = [f"'{name}' is missing in {gaps.missing:,}" for name, gaps in costs if gaps.missing]
-    causes += [f"decisions or zero weights drop {sum(account.by_rule):,}"] * any(account.by_rule)
-    causes += [f"the holdout takes {held:,}"] * bool(held)
-    return ModelbuildError(
-        f"only {complete - held} of {count(plan.table.rows, 'row')} can be used"
-        + (f": {listing(causes)}" if causes else ""),
-        "Leave out the columns with many gaps, drop fewer rows, or bring more data.",
-        plan.document.place(("data",)),
-    )
+    @property
+    def causes(self) -> str:
+        """Why rows are not used, as a clause after a colon; empty if all are."""
+        costs = sorted(self.account.by_column.items(), key=lambda item: -item[1].missing)
+        causes = [
+            f"'{name}' is missing in {gaps.missing:,}" for name, gaps in costs if gaps.missing
+        ]
+        if dropped := sum(self.account.by_rule):
+            causes.append(f"decisions or zero weights drop {dropped:,}")
+        if self.holdout:
+            causes.append(f"the holdout takes {self.holdout.size:,}")
+        return f": {listing(causes)}" if causes else ""
+
+    def _enough(self, plan: Plan) -> "Rows":
+        if self.training.size < _FEWEST_ROWS:
+            read = count(plan.table.rows, "row")
+            raise ModelbuildError(
+                f"only {self.training.size} of {read} can be used{self.causes}",
+                "Leave out the columns with many gaps, drop fewer rows, or bring more data.",
+                plan.document.place(("data",)),
+            )
+        return self
 
 
 @dataclass(frozen=True)

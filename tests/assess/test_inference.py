@@ -154,7 +154,7 @@ def test_nesting_is_judged_by_column_space_and_uncentred_r2_never_wins():
         ("lines ~ x*b", "b[T.v]", "For b = v against t, lines is 4 lower, where x = 0."),
         ("lines ~ x*b", "x:b[T.v]", "The slope of lines on x is 5 higher for b = v against t."),
         ("lines ~ b + b:x", "b[v]:x", "With x one unit higher, lines is 7 higher for b = v."),
-        ("hill ~ x + I(x**2)", "I(x**2)", "falls by 2 a unit; the curve peaks at x = 3."),
+        ("hill ~ x + I(x**2)", "I(x**2)", "falls by 2 a unit; the curve peaks at x = 1."),
         ("y ~ bs(x, df=4)", "bs(x, df=4)[1]", "read the effect plot"),
     ],
 )
@@ -163,7 +163,7 @@ def test_sentences_read_coefficients_in_the_datas_units(formula, name, sentence)
     d = d.assign(
         grows=1.5**d.x,
         square=d.w**2,
-        hill=-((d.x - 3) ** 2),
+        hill=-((d.x - 1) ** 2),
         lines=2 * d.x + (d.b == "v") * (5 * d.x - 4),
     )
     final = fit(formula, d.assign(line=2 + 3 * d.x)).final

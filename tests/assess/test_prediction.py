@@ -90,7 +90,7 @@ def test_the_command_keeps_cells_as_written_and_applies_the_missing_codes(cli, t
     assert cli("predict", "model", "new.csv", "-o", "out.csv").status == 0
     found = pd.read_csv("out.csv", dtype=str)
     assert found[["id", "input_fit", "x1"]].to_numpy().tolist() == [
-        ["007", "a", "0,50"],
+        ["007", "a", "0.5"],
         ["008", "b", "-99"],
     ]
     assert float(found.fit[0]) == pytest.approx(refit(["x1"], linear(0)).params @ [1, 0.5])
@@ -107,3 +107,12 @@ def test_an_edited_audit_runs_no_code(key, tmp_path, monkeypatch):
     (tmp_path / "audit.json").write_text(json.dumps(audit))
     assert "damaged" in refusal(modelbuild.load(".").predict, linear(0))
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_ratio_is_drawn_along_the_ratio():
+    frame = mixed(0)
+    final = fit("y ~ I(x / w) + z", frame).final
+    assert [effect.variable for effect in final.effects] == ["I(x / w)", "z"]
+    np.testing.assert_allclose(final.effects[0].x, frame.x / frame.w)
+    slope = np.polyfit(final.effects[0].grid, final.effects[0].curves[0].fit, 1)[0]
+    assert slope == pytest.approx(final.coefficients.estimate["I(x / w)"])

@@ -235,3 +235,10 @@ def test_the_sheet_with_the_columns_is_found_and_a_tie_is_refused(tmp_path):
         linear(1)[["x1", "y"]].to_excel(book, sheet_name="second", index=False)
     assert fit("y ~ x1 + x2", tmp_path / "t.xlsx").data.how["sheet"] == "first"
     assert "sheet" in refusal(fit, "y ~ x1", tmp_path / "t.xlsx")
+
+
+def test_a_bare_na_is_missing_only_where_all_text_is_quoted(tmp_path):
+    by_r = '"","area","v"\n"1","EU",1\n"2",NA,2e-3\n"3","NA",NA\n"4","EU",4\n'
+    assert read(written(tmp_path, by_r), ["area"]) == {"area": ["EU", None, "NA", "EU"]}
+    by_hand = '"area","v"\nEU,1\nNA,2\n"A, B",3\nEU,4\n'
+    assert read(written(tmp_path, by_hand), ["area"]) == {"area": ["EU", "NA", "A, B", "EU"]}

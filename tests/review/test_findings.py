@@ -86,3 +86,17 @@ def test_a_model_of_pure_noise_is_called_so():
     audit = search(frame, searches={"enter": 0.15, "remove": 0.15}, validate={"permutations": 50})
     assert audit.final.adj_r2 > 0.1 > 0 > audit.validation.cv.r2
     assert [finding.topic for finding in audit.findings[:2]] == ["trust", "trust"]
+
+
+def test_a_mistyped_value_comes_first_and_is_named():
+    frame = planted(0)
+    frame.loc[9, "z"] = 1048
+    first, second = fit("y ~ x + z", frame, validate={}).findings[:2]
+    assert ("row 10" in first.headline, "z = 1048" in first.advice) == (True, True)
+    assert "may be the whole cause" in second.advice
+
+
+def test_clustering_by_a_factor_of_the_model_is_a_finding():
+    frame = planted(0).assign(site=list("abcdefgh") * 50)
+    assert "model" in topics(frame, "y ~ x + site", inference={"errors": {"cluster": "site"}})
+    assert "model" not in topics(frame, "y ~ x", inference={"errors": {"cluster": "site"}})

@@ -184,3 +184,15 @@ def test_a_u_shape_that_hierarchy_hides_is_found_and_the_advice_works():
     assert any("'keep: I(x2**2)'" in finding.advice for finding in audit.findings)
     mended = search(frame, ["x1 + x2 + I(x2**2)"], searches={"start": "full"})
     assert "I(x2**2)" in mended.final.terms
+
+
+def test_a_formula_called_full_does_not_become_the_start():
+    keys = {"formulas": {"full": "y ~ x3"}}
+    assert search(linear(0), searches="backward", **keys).final.terms == ["x1", "x2"]
+    assert "Rename the formula" in refusal(search, linear(0), searches={"start": "full"}, **keys)
+
+
+def test_select_warns_when_gaps_cost_many_rows():
+    frame = linear(0).assign(x4=lambda d: d.x4.mask(d.index >= 50))
+    with pytest.warns(UserWarning, match="only 50 of 200 rows used: 'x4' is missing in 150"):
+        assert "50 of 200 rows" in repr(modelbuild.select("y ~ .", frame))

@@ -78,3 +78,26 @@ def test_why_tells_each_terms_history():
     assert "hierarchy: needs x4 first" in audit.why("x4 : x1")
     assert "x1 is in the final model" in audit.why("x1")
     assert "Did you mean" in refusal(audit.why, "xx1")
+
+
+def test_a_decision_can_name_a_term_as_the_report_shows_it():
+    frame = mixed(0).rename(columns={"u": "depth (mm)"})
+    audit = search(
+        frame, ["depth (mm)", "c * `depth (mm)`"], decisions=[decision(keep="c:depth (mm)")]
+    )
+    assert "c:depth (mm)" in audit.final.terms
+
+
+def test_rows_can_be_dropped_by_an_iso_timestamp():
+    frame = linear(0, rows=24).assign(at=[f"2013-01-15T{hour:02}:00:00Z" for hour in range(24)])
+    assert (
+        fit("y ~ x1", frame, decisions=[decision(drop_rows="at < '2013-01-15 06:00'")]).rows.dropped
+        == 6
+    )
+
+
+def test_why_names_the_form_in_which_a_column_is_in_the_model():
+    frame = linear(0).assign(y=lambda d: d.y + 9 * d.x3.abs())
+    assert "abs(x3) is in the final model" in search(frame, [{"one_of": ["x3", "abs(x3)"]}]).why(
+        "x3"
+    )
