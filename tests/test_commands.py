@@ -185,3 +185,18 @@ def test_a_stored_audit_of_format_1_opens_whole(cli):
 def test_an_audit_from_a_later_release_is_refused(cli):
     Path("audit.json").write_text('{"format": 2}')
     assert "Upgrade" in cli("report", "audit.json").err
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        "candidates: [.]\ninference: {hypotheses: [{h0: 'x1 = 0, x2 = 0', alternative: less}]}",
+        "candidates: [.]\ninference: {hypotheses: ['x1 = 0, x1 = 1']}",
+        "formulas: {f: y ~ x1}\ndecisions: [{exclude: x1, reason: r}]",
+        "candidates: [log(x1)]",
+    ],
+)
+def test_check_refuses_what_run_would(cli, project, extra):
+    Path("s.yaml").write_text(f"data: d.csv\nresponse: y\n{extra}")
+    checked = cli("check", "s.yaml")
+    assert (checked.status, checked.err) == (2, cli("run", "s.yaml").err)

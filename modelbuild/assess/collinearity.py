@@ -1,11 +1,14 @@
 """Variance inflation and correlations, from the model's triangle."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from modelbuild.assess.fitted import Fitted
 from modelbuild.audit.final import Correlations, Inflation
 from modelbuild.linalg.arrays import Floats, r_factor
 from modelbuild.linalg.distributions import t_tail
+from modelbuild.linalg.solution import solve
 
 _MOST_CORRELATED = 30
 
@@ -16,6 +19,11 @@ def _log_diagonal(columns: Floats) -> Floats:
 
 def inflation(fitted: Fitted) -> list[Inflation]:
     """Fox and Monette's GVIF: det of the term's block of X'X, centred, × det of that of (X'X)⁻¹."""
+    if not fitted.model.intercept:
+        # A factor may stand in for the intercept, and then the model is as centred as any.
+        full = solve(fitted.triangle, np.arange(fitted.design.width))
+        if full.rank == fitted.solution.rank:
+            fitted = replace(fitted, model=replace(fitted.model, intercept=True), solution=full)
     triangle, root = fitted.triangle, fitted.solution.root
     columns = (triangle.centred() if fitted.model.intercept else triangle.matrix)[
         :, fitted.solution.basis

@@ -7,9 +7,11 @@ from functools import cached_property
 import numpy as np
 
 from modelbuild.assess.fitted import Fitted
-from modelbuild.audit.base import CrossValidation
+from modelbuild.audit.base import Coefficient, CrossValidation
 from modelbuild.audit.run import Holdout
 from modelbuild.data.sample import Sample
+from modelbuild.data.table import Chunk
+from modelbuild.design.matrix import Design
 from modelbuild.errors import ModelbuildError
 from modelbuild.linalg.arrays import Floats
 from modelbuild.linalg.triangle import Triangle, leave_each_out
@@ -50,15 +52,33 @@ class Folds:
         return CrossValidation((squares / rows) ** 0.5, 1 - squares / total, folds)
 
 
+def _with_known_levels(design: Design, sample: Sample) -> Sample:
+    def unseen(chunk: Chunk) -> Floats:
+        codes = [value for factor, value in design.evaluate(chunk).items() if factor.categorical]
+        return np.asarray(np.min([np.zeros(len(chunk.rows)), *codes], axis=0))
+
+    return sample.grouped(sample.gather(design.names, unseen, design.width).astype(int))
+
+
 def test_on_holdout(fitted: Fitted, holdout: Sample) -> Holdout:
     """The error of the final model as it stands, and its terms fitted anew on unseen rows."""
+    known = _with_known_levels(fitted.design, holdout)
+    unseen, too_few = holdout.size - known.size, "the holdout has too few rows for this model"
+    if not known.size:
+        return Holdout(holdout.size, None, None, unseen, [], too_few)
     learned, weights = fitted.design.learned, fitted.regression.weights
-    fresh = Fitted.of(fitted.model, weights, holdout, learned, fitted.errors)
+    fresh = Fitted.of(fitted.model, weights, known, learned, fitted.errors)
     estimates = np.zeros(fitted.regression.width)
     estimates[fitted.solution.basis] = fitted.solution.estimates
-    squares = squared_error(fresh.triangle, estimates)
-    rmse, r2 = (squares / holdout.size) ** 0.5, 1 - squares / fresh.measures.total
+    squares, measures = squared_error(fresh.triangle, estimates), fresh.measures
+    rmse = (squares / known.size) ** 0.5
+    r2 = None if measures.exact(measures.total) else 1 - squares / measures.total
     if fresh.residual_df < 1:
-        reason = "the holdout has too few rows for this model"
-        return Holdout(holdout.size, rmse, r2 if holdout.size > 1 else None, [], reason)
-    return Holdout(holdout.size, rmse, r2, fresh.coefficients())
+        return Holdout(holdout.size, rmse, r2, unseen, [], too_few)
+    # Without a reference level, say, a coefficient would mean something else than its name says.
+    shifted = fresh.entangled - fitted.entangled
+    coefficients = [
+        Coefficient(c.name, c.term, c.key, c.unit, None) if column in shifted else c
+        for column, c in zip(fresh.columns, fresh.coefficients(), strict=True)
+    ]
+    return Holdout(holdout.size, rmse, r2, unseen, coefficients)

@@ -57,6 +57,7 @@ def examine(fitted: Fitted, context: Context) -> Final:
         errors=fitted.errors.describe(fitted.df_tests) if fitted.variance > 0 else "classical",
         robust=fitted.errors.robust and fitted.variance > 0,
         cluster=fitted.errors.cluster.columns[0] if fitted.errors.cluster else None,
+        lags=fitted.errors.lags,
         df_tests=fitted.df_tests,
         robust_f=robust_f,
         robust_p=robust_p,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from modelbuild.assess.fitted import Fitted
+from modelbuild.assess.fitted import NEGLIGIBLE, Fitted
 from modelbuild.audit.final import Hypothesis, TermTest
-from modelbuild.design.matrix import constraints
+from modelbuild.design.constraints import constraints
 from modelbuild.design.terms import lower_order
 from modelbuild.errors import ModelbuildError
 from modelbuild.linalg.arrays import Floats, Indices
@@ -27,7 +27,7 @@ def _wald(fitted: Fitted, weights: Floats, gaps: Floats) -> tuple[float, float]:
     if not len(gaps) or not np.isfinite(whitened).all():
         return np.nan, np.nan
     vectors, values, _ = np.linalg.svd(whitened[:, :-1], full_matrices=False)
-    if values[-1] <= 1e-6 * values[0]:
+    if values[-1] <= NEGLIGIBLE * max(values[0], np.sqrt(fitted.variance)):
         return np.nan, np.nan
     f = float(np.sum((vectors.T @ whitened[:, -1] / values) ** 2)) / basis.shape[1]
     return f, float(f_tail(f, len(gaps), fitted.df_tests))
@@ -68,16 +68,22 @@ def term_tests(fitted: Fitted, scorer: LeastSquares) -> list[TermTest]:
     return tests
 
 
-def parse_hypothesis(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
+def read_hypothesis(stated: schema.Hypothesis, names: Sequence[str]) -> tuple[Floats, Floats]:
+    """Independent restrictions on the named coefficients, as A and c in A β = c."""
     try:
-        return constraints(text, names)
+        weights, constants = constraints(stated.h0, names)
     except ModelbuildError as error:
-        words = re.findall(r"[^\W\d]\w+", text)
+        words = re.findall(r"[^\W\d]\w+", stated.h0)
         names = sorted(names, key=lambda name: not any(word in name for word in words))
         raise ModelbuildError(
-            f"cannot read the hypothesis '{text}': {error.message}",
+            f"cannot read the hypothesis '{stated.h0}': {error.message}",
             f"Write it like 'a = 1' or 'a = b, c = 0'. The coefficients are {listing(names, 12)}.",
         ) from None
+    if len(weights) > 1 and stated.alternative != "two-sided":
+        raise ModelbuildError(
+            "a joint hypothesis has no direction", "Remove alternative, or test each part alone."
+        )
+    return _independent(weights, constants)
 
 
 def test_hypothesis(fitted: Fitted, stated: schema.Hypothesis, others: list[str]) -> Hypothesis:
@@ -87,12 +93,9 @@ def test_hypothesis(fitted: Fitted, stated: schema.Hypothesis, others: list[str]
     def untested(reason: str) -> Hypothesis:
         return Hypothesis(stated.h0, stated.alternative, reason=reason)
 
-    known = list(dict.fromkeys(names + others))
-    weights, constants = parse_hypothesis(stated.h0, known)
-    if len(weights) > 1 and stated.alternative != "two-sided":
-        raise ModelbuildError(
-            "a joint hypothesis has no direction", "Remove alternative, or test each part alone."
-        )
+    own = set(names)
+    known = [*names, *(name for name in others if name not in own)]
+    weights, constants = read_hypothesis(stated, known)
     if absent := [known[j] for j in np.flatnonzero(weights.any(axis=0)) if j >= len(names)]:
         return untested(f"the final model has no coefficient for {listing(absent)}")
     weights, solution = weights[:, : len(names)], fitted.solution
@@ -100,7 +103,6 @@ def test_hypothesis(fitted: Fitted, stated: schema.Hypothesis, others: list[str]
     weights, aliased = weights[:, solution.basis - first], weights[:, solution.aliased - first]
     if not np.allclose(weights @ solution.relations, aliased, atol=1e-7):
         return untested("aliased terms leave it without a unique estimate")
-    weights, constants = _independent(weights, constants)
     if not fitted.variance > 0:
         return untested("the fit is exact")
     gaps = weights @ solution.estimates - constants

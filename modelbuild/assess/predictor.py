@@ -9,7 +9,7 @@ from modelbuild.assess.residuals import Sums
 from modelbuild.audit.final import Predictor, StoredFactor, Variable
 from modelbuild.data.table import Chunk, Coded
 from modelbuild.design.evaluation import as_numbers, evaluate
-from modelbuild.design.learning import Learned, transforms_in
+from modelbuild.design.learning import Learned
 from modelbuild.design.matrix import Design, unusable
 from modelbuild.design.syntax import parse
 from modelbuild.design.terms import INTERCEPT, Factor, Term
@@ -39,14 +39,13 @@ def _variable(name: str, sums: Sums) -> Variable:
 def store(fitted: Fitted, sums: Sums, missing: dict[str, list[str]]) -> Predictor:
     model, solution, learned = fitted.model, fitted.solution, fitted.design.learned
     weights = fitted.regression.weights
-    factors = [*fitted.design.factors, model.response, *filter(None, [weights])]
     squares = column_squares(fitted.triangle.matrix[:, :-1])
     return Predictor(
         response=_stored(model.response),
         weights=_stored(weights) if weights else None,
         terms=[[_stored(factor) for factor in term.factors] for term in model.all_terms],
-        states={n.key: learned.states[n.key] for f in factors for n in transforms_in(f)},
-        levels={f.key: learned.levels[f.key] for f in factors if f.categorical},
+        states=fitted.states,
+        levels={f.key: learned.levels[f.key] for f in fitted.design.factors if f.categorical},
         variables=[_variable(name, sums) for name in model.predictors],
         missing=missing,
         basis=solution.basis.tolist(),

@@ -48,18 +48,25 @@ class _Reader:
         return users
 
     @cached_property
-    def _entangled(self) -> set[DesignColumn]:
-        """Columns whose coefficients also carry those of aliased columns."""
-        solution, scales = self.fitted.solution, self.fitted.triangle.scales()
-        weights = solution.relations * scales[solution.basis, None] / scales[solution.aliased]
-        involved = solution.basis[(np.abs(weights) > 1e-7).any(axis=1)]
-        return {self.fitted.design.columns[position] for position in involved if position}
+    def _shapes(self) -> dict[str, dict[tuple[frozenset[str], tuple[Factor, ...]], None]]:
+        """By data column: the data columns of each design column, and the factors it runs along."""
+        shapes: dict[str, dict[tuple[frozenset[str], tuple[Factor, ...]], None]] = {}
+        for column in self.fitted.columns:
+            names = frozenset(name for factor, _ in column.parts for name in factor.columns)
+            for name in names:
+                shapes.setdefault(name, {})[names, self._along(column)] = None
+        return shapes
+
+    def _along(self, column: DesignColumn) -> tuple[Factor, ...]:
+        """Its numbers and contrasts, as opposed to the single levels that it lies within."""
+        levels = self.fitted.design.learned.levels
+        return tuple(f for f, suffix in column.parts if suffix[1:-1] not in levels.get(f.key, ()))
 
     def read(self, column: DesignColumn) -> str:
         b = self.estimates[column]
         if math.isnan(b):
             return "Not estimable: this column is a combination of earlier ones, or empty."
-        if column in self._entangled:
+        if column.parts and column in self.fitted.entangled:
             return f"Shares its effect with an aliased column; {_SEE_PLOT}."
         if not column.parts:
             return self._intercept(b)
@@ -69,7 +76,7 @@ class _Reader:
             if factor.categorical and coding(factor.node).contrast != "Treatment":
                 return f"A {coding(factor.node).contrast} contrast of {_name(factor)}; {_SEE_PLOT}."
         sentence = self._curve(column, b) or self._difference(column, b)
-        return f"{sentence}{self._conditions(column.term)}."
+        return f"{sentence}{self._conditions(column)}."
 
     def natural_step(self, column: DesignColumn, deviation: float) -> float | None:
         """A level against its reference, or a number's standard deviation."""
@@ -115,7 +122,7 @@ class _Reader:
 
     def _difference(self, column: DesignColumn, b: float) -> str:
         """A column is a difference along some factors, within single levels of the others."""
-        within = [(f, s) for f, s in column.parts if f.categorical and not self._is_contrast(f, s)]
+        within = [(f, suffix) for f, suffix in column.parts if f not in self._along(column)]
         along = sorted((p for p in column.parts if p not in within), key=lambda p: p[0].categorical)
         scope = listing(f"{_name(factor)} = {suffix[1:-1]}" for factor, suffix in within)
         scope = f" for {scope}" if scope else ""
@@ -137,10 +144,6 @@ class _Reader:
             )
         direction = "higher" if b >= 0 else "lower"
         return f"{subject} is {number(abs(b * size), 3)} {direction} {phrase}{scope}"
-
-    def _is_contrast(self, factor: Factor, suffix: str) -> bool:
-        levels = self.fitted.design.learned.levels[factor.key]
-        return suffix.startswith("[T.") and suffix[3:-1] in levels
 
     def _step(self, factor: Factor, suffix: str) -> tuple[str, float]:
         """A comparison in words, and how far it moves the column."""
@@ -187,15 +190,15 @@ class _Reader:
                 return bend
         return f"Moves together with {listing(f.label for f in forms)}; {_SEE_PLOT}"
 
-    def _conditions(self, term: Term) -> str:
-        """A term that is part of an interaction holds only at the other factors' baselines."""
-        family = {*term.factors, *self._other_forms(term)}
+    def _conditions(self, column: DesignColumn) -> str:
+        """What other columns modify holds only at the baselines of their further factors."""
+        names = [name for factor in self._along(column) for name in factor.columns]
+        family = {*(factor for factor, _ in column.parts), *self._other_forms(column.term)}
         partners = dict.fromkeys(
             factor
-            for name in term.columns
-            for user in self._users[name]
-            if term.members < user.members or (len(term.factors) == 1 and user != term)
-            for factor in user.factors
+            for columns, along in (self._shapes[names[0]] if names else ())
+            if columns.issuperset(names)
+            for factor in along
             if factor not in family
         )
         return f", where {listing(map(self._baseline, partners))}" if partners else ""

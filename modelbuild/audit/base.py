@@ -37,6 +37,7 @@ class Coefficient(Record, frozen=True):
     name: str
     term: str
     key: str  # the same however the formula is spelt
+    unit: float  # estimate × unit does not depend on the number of rows
     estimate: Number  # None: aliased with earlier columns
     se: Number = None
     t: Number = None

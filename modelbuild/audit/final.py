@@ -180,6 +180,7 @@ class Final(Fit, frozen=True):
     errors: str  # a phrase
     robust: bool
     cluster: str | None
+    lags: int | None
     df_tests: int
     robust_f: Number
     robust_p: Number

@@ -84,6 +84,7 @@ class Difference(Record, frozen=True):
     added: list[str]
     removed: list[str]
     moved: list[Move]
+    relearned: list[str]  # transforms whose centres, scales or knots moved
     adj_r2: tuple[Number, Number]
     rows: tuple[int, int]
     response: tuple[str, str] | None  # if it changed
@@ -91,7 +92,8 @@ class Difference(Record, frozen=True):
 
     @property
     def changed(self) -> bool:
-        return bool(self.added or self.removed or self.moved or self.response or self.weights)
+        parts = (self.added, self.removed, self.moved, self.relearned, self.response, self.weights)
+        return any(parts)
 
 
 class Decision(Record, frozen=True):
@@ -140,6 +142,7 @@ class Holdout(Record, frozen=True):
     rows: int
     rmse: Number
     r2: Number
+    unseen: int  # of the rows, those left out for a level that the model never saw
     coefficients: list[Coefficient]
     reason: str | None = None  # why there are no coefficients
 

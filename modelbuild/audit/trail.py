@@ -105,6 +105,7 @@ class Search(Record, frozen=True):
     remove_range: tuple[Number, Number] | None = None
     hidden: list[HiddenEffect] = []
     subsets: list[Subset] = []
+    all_sizes: bool = True  # False: the budget did not stretch to the sizes that are not listed
     scored: int = 0  # models
     ruled_out: Number = None
     shortfalls: list[Shortfall] = []

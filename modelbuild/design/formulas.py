@@ -184,6 +184,9 @@ class FormulaReader:
 
     def _factor(self, node: Node, label: str) -> Factor:
         node, kind = Checker(self.table).check(node)
+        parts = label.split(":")
+        if label == "Intercept" or (parts[1:] and all(p in self.table.columns for p in parts)):
+            label = node.key  # in backticks, or the column would pass for another term
         factor = Factor(node.key, label, node, categorical=kind in ("category", "truth"))
         if not factor.columns:
             raise node.error("this is a constant", "Use a column in it, or remove it.")

@@ -63,7 +63,7 @@ def learn(factors: Iterable[Factor], sample: Sample) -> Learned:
                 raise FactorError.of(
                     factor, f"{factor.label}: {error.message}", error.hint
                 ) from None
-            learned.states[node.key] = state
+            learned.states[node.key] = state | {"spread": float(values.std())}
             del calls[node.key]
     categorical = [factor for factor in factors if factor.categorical]
     for factor, names in zip(

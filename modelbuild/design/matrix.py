@@ -21,7 +21,6 @@ from modelbuild.design.learning import FactorError, Learned, level_index, recode
 from modelbuild.design.options import coding
 from modelbuild.design.terms import INTERCEPT, Factor, Term
 from modelbuild.design.transforms import TRANSFORMS
-from modelbuild.errors import ModelbuildError
 from modelbuild.linalg.arrays import Floats, Indices, Mask
 
 Evaluated = dict[Factor, Any]  # a row of floats for each column of the factor, or level codes
@@ -201,19 +200,3 @@ def _contrast(factor: Factor, levels: Sequence[str]) -> Any:
     return (
         contrast() if chosen.reference is None else contrast(level_index(levels)(chosen.reference))
     )
-
-
-def constraints(text: str, names: Sequence[str]) -> tuple[Floats, Floats]:
-    """Linear restrictions on named coefficients, as A and c in A β = c."""
-
-    def plain(words: str) -> str:
-        return "".join(words.split()).replace("^", "**").replace("`", "").replace("np.", "")
-
-    try:
-        parsed = patsy.DesignInfo(list(dict.fromkeys(map(plain, names)))).linear_constraint(
-            plain(text)
-        )
-    except (patsy.PatsyError, RecursionError, ZeroDivisionError) as error:
-        raise ModelbuildError(getattr(error, "message", "it is too involved")) from None
-    columns = [parsed.variable_names.index(plain(name)) for name in names]
-    return parsed.coefs[:, columns], parsed.constants[:, 0]

@@ -91,11 +91,6 @@ class Model:
         """The columns behind the terms."""
         return list(dict.fromkeys(name for term in self.terms for name in term.columns))
 
-    @property
-    def text(self) -> str:
-        right = " + ".join(term.label for term in self.terms) or "1"
-        return f"{self.response.label} ~ {right}{'' if self.intercept else ' - 1'}"
-
 
 def lower_order(terms: list[Term]) -> list[list[int]]:
     """For each term, the positions of its parents: terms with no higher power of anything."""

@@ -8,9 +8,9 @@ from modelbuild.audit.base import CrossValidation, Fit, Number
 from modelbuild.audit.final import Final
 from modelbuild.audit.run import Run
 from modelbuild.audit.trail import Search, Step, Trial, changes
+from modelbuild.labels import plain
 from modelbuild.review.checks import per_column
 from modelbuild.review.findings import HIGH_VIF, RAISED_VIF
-from modelbuild.review.why import plain
 
 _STATIC_ROWS = 4_000  # of trials and skipped moves; a longer trail is completed by the script
 _PRINTED_ROWS = 400

@@ -1,5 +1,6 @@
 """A plain verdict on each assumption. A breach must be both significant and large enough."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -75,7 +76,11 @@ def _constant_variance(final: Final) -> Verdict:
 
 def _independence(final: Final) -> Verdict:
     test = final.diagnostics.breusch_godfrey
-    handled = final.errors.startswith(("Newey", "clustered"))
+    # Lags must reach as far as a first-order process with this correlation would.
+    reached = final.lags is not None and abs(test.size or 0) ** (final.lags + 1) < _CORRELATION
+    handled = reached or final.cluster is not None
+    cover = "the errors allow for that" + (" if such rows share a cluster" if final.cluster else "")
+    lags = math.ceil(math.log(_CORRELATION) / math.log(min(max(abs(test.size or 0), 0.6), 0.99)))
     return _verdict(
         "independence",
         "Independence in row order",
@@ -84,12 +89,12 @@ def _independence(final: Final) -> Verdict:
         f"Breusch-Godfrey χ² = {fixed(test.statistic)}",
         abs(test.size or 0) >= _CORRELATION,
         f"Neighbouring rows have correlated residuals (r = {fixed(test.size)})"
-        + ("; the standard errors are robust to that" * handled),
+        + (f"; {cover}" * handled),
         ""
         if handled
         else "If the order is time or groups, standard errors and p-values are unreliable: set "
-        "'inference: {errors: {hac: 4}}' or '{cluster: COLUMN}'. Sorting the file by the response "
-        "has the same look and does no harm.",
+        f"'inference: {{errors: {{hac: {lags}}}}}' or '{{cluster: COLUMN}}'. Sorting the file by "
+        "the response has the same look and does no harm.",
     )
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from modelbuild.audit.base import Number
 from modelbuild.audit.final import Inflation
 from modelbuild.audit.run import Check, Run
+from modelbuild.labels import plain
 from modelbuild.phrases import listing, number
-from modelbuild.review.why import plain
 
 
 def per_column(vif: Number, df: int) -> float:
@@ -65,6 +65,10 @@ def signs(run: Run, wanted: Iterable[tuple[str, str, bool, str]]) -> list[Check]
         direction = 1 if sign == "positive" else -1
         wrong = [c for c in own if (c.estimate or 0) * direction <= (c.rounding or 0)]
         found = listing(f"{c.name} is {number(c.estimate)}" for c in wrong or own)
-        detail = f"{found or f'{written} is not in the final model'}; it must be {sign}"
+        others = listing(c.name for c in run.final.coefficients if plain(c.term) == plain(term))
+        absent = f"{written} is not in the final model" + (
+            f", which has {others}" if others else ""
+        )
+        detail = f"{found or absent}; it must be {sign}"
         checks.append(Check("signs", bool(own) and not wrong, detail, written))
     return checks

@@ -6,9 +6,9 @@ from modelbuild.audit.difference import Outline, difference
 from modelbuild.audit.run import Diff, Difference, Run
 from modelbuild.audit.trail import Search, Step
 from modelbuild.errors import ModelbuildError
+from modelbuild.labels import plain
 from modelbuild.phrases import fixed, listing, number
 from modelbuild.review import steps
-from modelbuild.review.why import plain
 
 _MOST_MOVES = 12
 
@@ -55,6 +55,8 @@ def model_changes(change: Difference) -> list[str]:
     for verb, terms in (("added", change.added), ("removed", change.removed)):
         if terms:
             lines.append(f"Terms {verb}: {listing(terms, most=30)}.")
+    if change.relearned:
+        lines.append(f"The centre, scale or knots moved in {listing(change.relearned)}.")
     moved = sorted(change.moved, key=lambda move: not move.flipped)
     for move in moved[:_MOST_MOVES]:
         old, new = ("none" if value is None else number(value) for value in (move.old, move.new))

@@ -16,7 +16,14 @@ _REMEDY = "Check the data; if it is wrong, record a decision"
 
 
 def findings(run: Run) -> list[Finding]:
-    found = [*_sample(run), *_fit(run), *_steering(run), *_trust(run), *_hidden(run)]
+    found = [
+        *_sample(run),
+        *_fit(run),
+        *_steering(run),
+        *_trust(run),
+        *_hidden(run),
+        *_back_doors(run),
+    ]
     found += [
         Finding(verdict.topic, "warning", verdict.headline, verdict.advice)
         for verdict in verdicts(run.final)
@@ -118,10 +125,24 @@ def _hidden(run: Run) -> Iterator[Finding]:
                 "searches",
                 "warning",
                 f"Hierarchy hid {first.term} from the search '{search.name}'",
-                f"Together with {listing(first.parents)} it matters (F = {fixed(first.f)}, "
-                f"corrected {p_equals(first.p_corrected)}).{others} Add a decision "
-                f"'keep: {first.term}', or give the search 'start: full'.",
+                f"Together with {listing(first.parents) or 'the model'} it matters "
+                f"(F = {fixed(first.f)}, corrected {p_equals(first.p_corrected)}).{others} "
+                f"Add a decision 'keep: {first.term}', or give the search 'start: full'.",
             )
+
+
+def _back_doors(run: Run) -> Iterator[Finding]:
+    barred = {c.term for c in run.candidates if c.excluded and c.columns == [c.term]}
+    final = set(run.final.terms)
+    if users := [c for c in run.candidates if c.term in final and barred.intersection(c.columns)]:
+        names = sorted(barred.intersection(name for user in users for name in user.columns))
+        yield Finding(
+            "decisions",
+            "warning",
+            f"The model still uses the excluded {listing(names)}, as "
+            + listing(user.term for user in users),
+            "If no form of it may be used, exclude that term too.",
+        )
 
 
 def _steering(run: Run) -> Iterator[Finding]:

@@ -109,6 +109,8 @@ def stop_sentence(search: Search) -> str:
         return (
             f"The optimum is proven: {count(search.scored, 'model')} scored, and "
             f"{number(search.ruled_out, 3)} more ruled out by a bound or by the search's rules."
+            + " The budget did not stretch to the best model of every size."
+            * (not search.all_sizes)
         )
     reason = {
         "nothing qualifies": "no move qualifies",

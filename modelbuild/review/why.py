@@ -1,6 +1,5 @@
 """Why a term is, or is not, in the model: its history in every search."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass
 from itertools import groupby
@@ -8,6 +7,7 @@ from itertools import groupby
 from modelbuild.audit.run import Run
 from modelbuild.audit.trail import Search, Skipped, Trial, changes
 from modelbuild.errors import ModelbuildError, suggest
+from modelbuild.labels import plain
 from modelbuild.phrases import listing
 from modelbuild.review import steps
 
@@ -28,12 +28,6 @@ class Explanation:
     inside: bool
     headline: str
     histories: list[History]
-
-
-def plain(label: str) -> str:
-    """A label without the differences in spelling that do not matter."""
-    text = re.sub(r"\s|`|np\.|Q\(['\"](.*?)['\"]\)", lambda match: match[1] or "", label)
-    return ":".join(sorted(text.replace(" ", "").replace("^", "**").split(":")))
 
 
 def find_terms(run: Run, written: str) -> list[str]:
@@ -99,7 +93,9 @@ def _summary(search: Search, term: str, events: list[Event]) -> str:
     if search.method == "best_subset":
         sizes = [subset.size for subset in search.subsets if term in subset.terms]
         among = (
-            f"the best models of size {listing(sizes)}" if sizes else "no best model of any size"
+            f"the best models of size {listing(sizes)}"
+            if sizes
+            else "no best model of a listed size"
         )
         optimum = f"the best model by {steps.CRITERIA[search.criterion]}"
         return f"{'In' if inside else 'Not in'} {optimum}. It is in {among}."

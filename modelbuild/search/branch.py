@@ -8,10 +8,10 @@ it has an RSS below the node's plus the cost of that drop, which is the bound.
 
 from dataclasses import dataclass
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import numpy as np
 
-from modelbuild.errors import ModelbuildError
 from modelbuild.linalg.arrays import Floats, Indices, Mask, r_factor
 from modelbuild.progress import tell
 from modelbuild.search.measures import Scores
@@ -19,9 +19,15 @@ from modelbuild.search.rules import Rule
 
 _BATCH_CELLS = 2**19
 _HELD_CELLS = 2**24  # past this the search goes depth first, which bounds memory
+_WIDE = 100  # columns, with each of which a cell costs as much again
+_CALL_CELLS = 1_000  # what the handling of a group costs, whatever its size
 _SAFETY = 1 - 1e-6  # a cost comes from an inverse, so it is trusted to fewer digits
 _EQUAL = 1 - 1e-11
 _SIZE_COST = 1e-9  # of equally good models the smaller wins
+
+
+class OverBudgetError(Exception):
+    pass
 
 
 @dataclass(frozen=True)
@@ -71,23 +77,23 @@ class BranchAndBound:
         self.best_loss = np.inf
         self.best = np.zeros(count, bool)
         self.scored = 1
-        self._work = 0
+        self.work = 0
+        self._allowance = 0.0
+        self._held: WeakValueDictionary[int, Floats] = WeakValueDictionary()
         self._queue: dict[int, list[_Children]] = {}
         self._with_children = np.flatnonzero(tree.descendants.sum(axis=1) > 1)
         self._with_rivals = np.flatnonzero(tree.conflicts.any(axis=1))
         self._seniority = tree.descendants.sum(axis=0) * count + np.arange(count)
 
-    def run(self, matrix: Floats, terms: Indices, rank: int) -> None:
+    def run(self, matrix: Floats, terms: Indices, rank: int, allowance: float) -> None:
         """`matrix` holds the free columns and the response, with the fixed terms projected out."""
+        self._allowance = allowance
         self.lowest[0] = max(matrix[:, -1] @ matrix[:, -1], self.tree.floor)
         self.best_loss = float(self._loss(self.lowest[:1], np.array([rank]))[0])
         if len(terms) and self.tree.most:
             self._expand(matrix[None], terms[None], self.best[None], np.array([rank]))
         while self._queue:
-            held = {
-                id(c.parents): c.parents.triangles.size for q in self._queue.values() for c in q
-            }
-            deep = sum(held.values()) > _HELD_CELLS
+            deep = sum(triangles.size for triangles in self._held.values()) > _HELD_CELLS
             if batch := self._take(min(self._queue) if deep else max(self._queue)):
                 self._expand(*_materialise(batch))
 
@@ -130,20 +136,14 @@ class BranchAndBound:
         ]
 
     def _spend(self, cells: int) -> None:
-        self._work += cells
-        budget = self.rule.settings.budget
-        if self._work > budget * 1e6:
-            raise ModelbuildError(
-                f"best_subset used its budget of {budget:g} on {self.scored:,} models without "
-                "proving any of them the best",
-                "Raise 'budget' in this search, lower max_terms, keep or exclude some terms, or "
-                "use method stepwise.",
-            )
+        self.work += cells
+        if self.work > self._allowance:
+            raise OverBudgetError
         if self.label:
             tell(self.label, self.scored)
 
     def _expand(self, matrices: Floats, terms: Indices, fixed: Mask, rank: Indices) -> None:
-        self._spend(matrices.size)
+        self._spend(matrices.size * (1 + terms.shape[1] // _WIDE))
         nodes, costs = self._sort(r_factor(matrices), terms, fixed)
         triangles, terms = nodes.triangles, nodes.terms
         width = terms.shape[1]
@@ -216,8 +216,10 @@ class BranchAndBound:
             self.best_loss, self.best = float(losses.min()), model(int(losses.argmin()))
 
     def _push(self, children: _Children) -> None:
+        self._held[id(children.parents.triangles)] = children.parents.triangles
         widths = children.free.sum(axis=1)
         for width in np.unique(widths[widths > 0]).tolist():
+            self._spend(_CALL_CELLS)
             self._queue.setdefault(width, []).append(children.where(widths == width))
 
 

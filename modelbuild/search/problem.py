@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from modelbuild import limits
 from modelbuild.errors import ModelbuildError
 from modelbuild.linalg.arrays import Mask
 from modelbuild.linalg.triangle import Triangle
@@ -48,6 +49,12 @@ class Problem:
 
     def begin(self, triangle: Triangle) -> tuple[LeastSquares, Rule]:
         """The starting model, unless the rows are too few to judge a move from it."""
+        free = np.count_nonzero(~self.space.kept)
+        if self.settings.method == "best_subset" and free > limits.SUBSET_TERMS:
+            raise ModelbuildError(
+                f"{free:,} terms are past the limit of {limits.SUBSET_TERMS} for best_subset",
+                "Use method stepwise, or fewer candidates.",
+            )
         scorer = LeastSquares(triangle, self.layout, self.start)
         measures = Measures.of(triangle)
         rows = count(triangle.rows, "row")

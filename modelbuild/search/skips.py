@@ -5,15 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelbuild.audit.trail import Skipped
+from modelbuild.linalg.arrays import Mask
 from modelbuild.phrases import listing
 from modelbuild.search.loop import Turn
 from modelbuild.search.rules import Rule
 from modelbuild.search.space import Space, Swap
 
 
-def skipped(turn: Turn, space: Space, rule: Rule) -> list[Skipped]:
+def skipped(turn: Turn, space: Space, rule: Rule, start: Mask) -> list[Skipped]:
     method = rule.settings.method
-    pending = np.where(turn.inside, method != "forward", method != "backward")
+    pending = np.where(turn.inside, method != "forward", ~start | (method != "backward"))
     for moves in turn.scored:
         if moves.action != "swap":
             pending[moves.terms] = False
@@ -47,6 +48,8 @@ def skipped(turn: Turn, space: Space, rule: Rule) -> list[Skipped]:
 
 
 def _why_no_additions(turn: Turn, rule: Rule) -> str:
+    if rule.settings.method == "backward":
+        return "it was not in the starting model, and a backward search adds nothing"
     if rule.measures.exact(turn.now.rss):
         return "the fit is already exact"
     limit = rule.settings.max_terms

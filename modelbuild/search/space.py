@@ -89,10 +89,12 @@ class Space:
 
     def full(self) -> Mask:
         """All candidates, with the first form of each `one_of` that the kept terms allow."""
-        model = self.kept.copy()
-        for term in (term for forms in self.groups for form in forms for term in form):
-            model[term] |= not model[self.rivals[term]].any()
-        model |= np.array([not rivals for rivals in self.rivals], bool)
+        model = np.ones(len(self.labels), bool)
+        for forms in self.groups:
+            terms = {term for form in forms for term in form}
+            kept = {term for term in terms if self.kept[term]}
+            first = next((form for form in forms if form and kept.issubset(form)), [])
+            model[sorted(terms.difference(first, kept))] = False
         return model & ~self.orphans(model)
 
     def swaps(self, inside: Mask) -> Iterator[Swap]:

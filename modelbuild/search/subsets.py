@@ -1,14 +1,14 @@
 """Best subset: state a search's space as a tree, and rescore what branch and bound finds."""
 
 import math
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from modelbuild import limits
 from modelbuild.errors import ModelbuildError
 from modelbuild.linalg.arrays import Floats, Indices, Mask
-from modelbuild.search.branch import BranchAndBound, Tree
+from modelbuild.search.branch import BranchAndBound, OverBudgetError, Tree
 from modelbuild.search.measures import Score
 from modelbuild.search.rules import Rule
 from modelbuild.search.scorer import LeastSquares
@@ -23,6 +23,7 @@ _DEPENDENT = 1e-8
 @dataclass(frozen=True)
 class Optima:
     by_size: list[tuple[Mask, Score]]  # the lowest RSS for each number of terms
+    all_sizes: bool
     scored: int
     ruled_out: float
 
@@ -40,10 +41,9 @@ def best_subsets(scorer: LeastSquares, space: Space, rule: Rule, label: str | No
     dependent = _DEPENDENT if deficient else 0.0
     unit = float(projection.scales[-1]) ** 2
     floor = max(dependent**2, projection.floor / unit)
-    search = BranchAndBound(
-        Tree(descendants, conflicts, most, dependent, unit, floor), rule, bool(label), label
-    )
-    search.run(_padded(matrix, _RIDGE * deficient), terms, projection.rank)
+    tree = Tree(descendants, conflicts, most, dependent, unit, floor)
+    root = _padded(matrix, _RIDGE * deficient), terms, projection.rank
+    search, sizes = _prove(tree, root, rule, label)
 
     def visit(found: Mask) -> tuple[Mask, Score]:
         model = space.kept.copy()
@@ -54,21 +54,44 @@ def best_subsets(scorer: LeastSquares, space: Space, rule: Rule, label: str | No
             _prefer_first_listed(scorer, space)
         return scorer.inside.copy(), scorer.now
 
-    proven = np.flatnonzero(np.isfinite(search.lowest) & bool(label))
-    by_size = [visit(search.models[size]) for size in proven if size or space.kept.any()]
+    proven = np.flatnonzero(np.isfinite(sizes.lowest)).tolist() if sizes else []
+    by_size = [visit(sizes.models[size]) for size in proven if sizes and (size or space.kept.any())]
     visit(search.best)
     subsets = sum(math.comb(len(free), size) for size in range(most + 1))
-    return Optima(by_size, search.scored, float(subsets - search.scored))
+    return Optima(by_size, sizes is search, search.scored, float(subsets - search.scored))
+
+
+def _prove(
+    tree: Tree, root: tuple[Floats, Indices, int], rule: Rule, label: str | None
+) -> tuple[BranchAndBound, BranchAndBound | None]:
+    """The search that proved the optimum, and one that proved the best model of each size.
+
+    Large sizes differ only in noise, so they cost far more to prove than the optimum does. If
+    they are out of reach, the optimum and the sizes around it are still worth having.
+    """
+
+    def attempt(tree: Tree, each_size: bool, share: float) -> BranchAndBound | None:
+        search = BranchAndBound(tree, rule, each_size, label)
+        with suppress(OverBudgetError):
+            search.run(*root, allowance=share * rule.settings.budget * 1e6)
+            return search
+        return None
+
+    if label and (whole := attempt(tree, each_size=True, share=0.4)):
+        return whole, whole
+    if not (optimum := attempt(tree, each_size=False, share=0.5)):
+        raise ModelbuildError(
+            f"best_subset used its budget of {rule.settings.budget:g} without proving a model best",
+            "Raise 'budget' in this search, lower max_terms, keep or exclude some terms, or use "
+            "method stepwise.",
+        )
+    near = replace(tree, most=min(tree.most, int(optimum.best.sum()) + 1))
+    return optimum, attempt(near, each_size=True, share=0.1) if label else None
 
 
 def _constraints(space: Space) -> tuple[Indices, Mask, Mask]:
     """The terms that may be chosen, which of them need which, and which exclude each other."""
     count = len(space.labels)
-    if count - space.kept.sum() > limits.SUBSET_TERMS:
-        raise ModelbuildError(
-            f"{count:,} terms are past the limit of {limits.SUBSET_TERMS} for best_subset",
-            "Use method stepwise, or fewer candidates.",
-        )
     needs, rivals = np.eye(count), np.zeros((count, count))
     for term in range(count):
         needs[term, space.parents[term]] = rivals[term, space.rivals[term]] = 1

@@ -7,23 +7,21 @@ import numpy as np
 from msgspec.structs import replace
 
 from modelbuild.audit import trail as records
-from modelbuild.linalg.arrays import Floats
+from modelbuild.linalg.arrays import Floats, Mask
 from modelbuild.linalg.distributions import f_tail
+from modelbuild.search.hindsight import hidden_effects
 from modelbuild.search.loop import Turn
-from modelbuild.search.measures import Score, Scores
 from modelbuild.search.problem import Outcome
 from modelbuild.search.rules import Moves, Pick, Rule
 from modelbuild.search.skips import skipped
 from modelbuild.search.space import Space
-
-_HIDDEN_KEPT = 10
 
 
 def record(outcome: Outcome, response: str) -> records.Search:
     problem, rule, now = outcome.problem, outcome.rule, outcome.scorer.now
     space, settings, measures = problem.space, problem.settings, rule.measures
     turns = outcome.turns or [Turn(outcome.scorer.inside, now, stop="the optimum is proven")]
-    steps = [_step(turn, space, rule) for turn in turns]
+    steps = [_step(turn, space, rule, problem.start) for turn in turns]
     terms = space.named(outcome.chosen)
     search = records.Search(
         name=problem.name,
@@ -52,14 +50,20 @@ def record(outcome: Outcome, response: str) -> records.Search:
             )
             for model, score in optima.by_size
         ]
-        return replace(search, subsets=subsets, scored=optima.scored, ruled_out=optima.ruled_out)
+        return replace(
+            search,
+            subsets=subsets,
+            scored=optima.scored,
+            ruled_out=optima.ruled_out,
+            all_sizes=optima.all_sizes,
+        )
     if settings.rule == "f":
         search = replace(
             search,
             enter_range=None if settings.method == "backward" else _range(turns, "add"),
             remove_range=None if settings.method == "forward" else _range(turns, "remove"),
         )
-    return replace(search, hidden=_hidden_effects(outcome))
+    return replace(search, hidden=hidden_effects(outcome))
 
 
 def _trials(moves: Moves, turn: Turn, space: Space, rule: Rule) -> Iterable[records.Trial]:
@@ -80,7 +84,7 @@ def _trials(moves: Moves, turn: Turn, space: Space, rule: Rule) -> Iterable[reco
     return map(records.Trial, repeat(moves.action), *columns)
 
 
-def _step(turn: Turn, space: Space, rule: Rule) -> records.Step:
+def _step(turn: Turn, space: Space, rule: Rule, start: Mask) -> records.Step:
     trials = [trial for moves in turn.scored for trial in _trials(moves, turn, space, rule)]
     pick = turn.chosen or _nearest_miss(turn, rule)
     best, runner_up, margin, ties = None, None, None, []
@@ -110,7 +114,7 @@ def _step(turn: Turn, space: Space, rule: Rule) -> records.Step:
         margin=margin,
         ties=ties,
         trials=trials,
-        skipped=[] if rule.settings.method == "best_subset" else skipped(turn, space, rule),
+        skipped=[] if rule.settings.method == "best_subset" else skipped(turn, space, rule, start),
     )
 
 
@@ -159,45 +163,3 @@ def _range(turns: list[Turn], action: str) -> tuple[float, float]:
                 else:
                     high = min(high, p)
     return low, high
-
-
-def _hidden_effects(outcome: Outcome) -> list[records.HiddenEffect]:
-    space, scorer, measures = outcome.problem.space, outcome.scorer, outcome.rule.measures
-    inside, outbid = scorer.inside, space.outbid(scorer.inside)
-    blocked: list[tuple[int, list[int], Score]] = []
-    for term in np.flatnonzero(space.orphans(inside) & ~inside).tolist():
-        missing = [parent for parent in space.parents[term] if not inside[parent]]
-        if not outbid[[term, *missing]].any():
-            score = scorer.adding_together([term, *missing])
-            if scorer.now.rank < score.rank < measures.rows:
-                blocked.append((term, missing, score))
-    if not blocked or measures.exact(scorer.now.rss):
-        return []
-    rss, rank = zip(*(score for _, _, score in blocked), strict=True)
-    tests = measures.shown_f(scorer.now, Scores(np.array(rss), np.array(rank)))
-    p = f_tail(tests.f, tests.df, tests.residual_df)
-    return [
-        records.HiddenEffect(
-            space.labels[blocked[i][0]],
-            space.named(blocked[i][1]),
-            int(tests.df[i]),
-            float(tests.f[i]),
-            float(p[i]),
-            min(float(p[i]) * len(blocked), 1.0),
-        )
-        for i in np.argsort(p, kind="stable")[:_HIDDEN_KEPT].tolist()
-    ]
-
-
-def shortfalls(greedy: Outcome, exhaustive: Iterable[Outcome]) -> list[records.Shortfall]:
-    found = []
-    for best in exhaustive:
-        if best.optima and best.problem.space.labels == greedy.problem.space.labels:
-            criterion, measures = best.rule.settings.rule, best.rule.measures
-            own, optimum = (measures.shown(criterion, o.scorer.now) for o in (greedy, best))
-            size = greedy.scorer.inside.sum()
-            lowest = [score.rss for model, score in best.optima.by_size if model.sum() == size]
-            excess = greedy.scorer.now.rss / lowest[0] - 1 if lowest else None
-            gap = float(optimum - own if criterion == "adj_r2" else own - optimum)
-            found.append(records.Shortfall(best.problem.name, criterion, gap, excess))
-    return found

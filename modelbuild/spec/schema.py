@@ -105,7 +105,7 @@ class Data(Section):
 
 
 class Candidate(Section):
-    one_of: Formulas
+    one_of: Annotated[Formulas, Field(max_length=limits.FORMS)]
     """Competing forms, of which at most one is in a model."""
 
 

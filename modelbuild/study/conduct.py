@@ -8,25 +8,23 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from modelbuild.assess import inference, resampling
+from modelbuild.assess import resampling
 from modelbuild.assess.crossvalidation import Folds, test_on_holdout
 from modelbuild.assess.examination import Context, examine
 from modelbuild.assess.fitted import Fitted
 from modelbuild.audit import run as records
 from modelbuild.audit.base import CrossValidation
 from modelbuild.audit.codec import settled
-from modelbuild.audit.final import Hypothesis
 from modelbuild.audit.trail import Search
 from modelbuild.data.sources import Source
 from modelbuild.data.table import Runner
-from modelbuild.design.matrix import Design
-from modelbuild.design.terms import INTERCEPT
 from modelbuild.linalg.arrays import Floats
 from modelbuild.linalg.triangle import Triangle
 from modelbuild.search import trail
+from modelbuild.search.hindsight import shortfalls
 from modelbuild.search.problem import Outcome, Problem
 from modelbuild.spec.loading import Loaded, recorded
-from modelbuild.study import decisions, formulas, provenance
+from modelbuild.study import decisions, formulas, hypotheses, provenance
 from modelbuild.study.plan import Plan
 from modelbuild.study.planner import make_plan
 from modelbuild.study.searches import Choice, check_start, choose, run_search
@@ -60,7 +58,9 @@ def rehearse(plan: Plan) -> Workspace:
         workspace = Workspace.of(plan, Rows.of(plan), validating=plan.folds is not None)
         for name in plan.searches:
             check_start(plan, workspace, name)
-        _check_hypotheses(plan, _coefficient_names(plan, workspace))
+        if not plan.searches:
+            choose(plan, workspace, {})
+        hypotheses.check(plan, workspace)
         return workspace
 
 
@@ -73,8 +73,8 @@ def _record(loaded: Loaded, plan: Plan, files: Callable[[], list[records.File]])
     model = choice.model
     fitted = Fitted.of(model, plan.weights, rows.training, workspace.learned, plan.errors)
     scorer = workspace.scorer(workspace.triangle(model.response), model.terms, model.intercept)
-    hypotheses = _test_hypotheses(plan, workspace, fitted)
-    context = Context(choice.name, bool(choice.outcome), scorer, hypotheses, plan.spec.data.missing)
+    tested = hypotheses.test(plan, workspace, fitted)
+    context = Context(choice.name, bool(choice.outcome), scorer, tested, plan.spec.data.missing)
     searches = [_search(plan, workspace, folds, found, outcomes) for found in outcomes.values()]
     named, comparisons = formulas.compare(plan, workspace, folds)
     cvs = {search.name: search.cv for search in searches} | {f.name: f.cv for f in named}
@@ -107,7 +107,7 @@ def _search(
 ) -> Search:
     record = trail.record(outcome, plan.response.label)
     if not outcome.optima:
-        record = replace(record, shortfalls=trail.shortfalls(outcome, outcomes.values()))
+        record = replace(record, shortfalls=shortfalls(outcome, outcomes.values()))
     if not folds:
         return record
     estimate, total = partial(_select_and_fit, outcome.problem), outcome.rule.measures.total
@@ -142,26 +142,3 @@ def _validate(
             noise = resampling.noise(*repeat, triangle, asked.permutations, random)
     holdout = test_on_holdout(fitted, rows.holdout) if rows.holdout else None
     return records.Validation(asked.seed, cv, stability, noise, holdout)
-
-
-def _coefficient_names(plan: Plan, workspace: Workspace) -> list[str]:
-    """Those that a hypothesis may name, whether or not the final model has them."""
-    if not plan.spec.inference.hypotheses:
-        return []
-    models = [[INTERCEPT, *plan.terms], *(model.all_terms for model in plan.formulas.values())]
-    designs = [workspace.pool.design, *(Design(terms, workspace.learned) for terms in models)]
-    return list(dict.fromkeys(column.name for design in designs for column in design.columns))
-
-
-def _check_hypotheses(plan: Plan, names: list[str]) -> None:
-    for position, stated in enumerate(plan.spec.inference.hypotheses):
-        with plan.document.blame(("inference", "hypotheses", position, "h0")):
-            inference.parse_hypothesis(stated.h0, names)
-
-
-def _test_hypotheses(plan: Plan, workspace: Workspace, fitted: Fitted) -> list[Hypothesis]:
-    names, tested = _coefficient_names(plan, workspace), []
-    for position, stated in enumerate(plan.spec.inference.hypotheses):
-        with plan.document.blame(("inference", "hypotheses", position, "h0")):
-            tested.append(inference.test_hypothesis(fitted, stated, names))
-    return tested

@@ -1,8 +1,18 @@
-"""Decisions that name nothing known, or that contradict each other."""
+"""Parts of a spec that name nothing known, or that contradict each other."""
+
+from itertools import combinations
 
 from modelbuild.design.terms import Term
 from modelbuild.errors import Faults, ModelbuildError, suggest
 from modelbuild.study.plan import Plan, Ruling
+
+
+def blended(forms: list[list[Term]]) -> set[Term]:
+    """Terms that share a form two by two, but not all at once. Rivalry by pairs cannot bar them."""
+    sets = [set(form) for form in forms if len(form) > 1]
+    overlapping = [a for a in sets if any(a is not b and a & b for b in sets)]
+    blends = ((a & b) | (b & c) | (a & c) for a, b, c in combinations(overlapping, 3))
+    return next((blend for blend in blends if not any(blend <= form for form in sets)), set())
 
 
 def check_decisions(plan: Plan, faults: Faults) -> None:

@@ -18,6 +18,7 @@ def _outline(fitted: Fitted) -> Outline:
         (weights.key, weights.label) if weights else (None, None),
         {term.key: term.label for term in model.all_terms},
         list(map(settled, fitted.coefficients())),
+        fitted.states,
         fitted.fit().adj_r2,
         fitted.sample.size,
     )

@@ -53,7 +53,7 @@ def compare(
         cv = None
         if folds:
             columns = [0, *own.columns[own.columns > 0], workspace.columns(own.model.response)[-1]]
-            estimate = partial(_estimate, own.model.intercept)
+            estimate = partial(_estimate, bool(own.spans[0]))
             cv = folds.validate(name, columns, estimate, own.measures.total)
         place = 1 + sum(other.outranks(own) for other in fits.values())
         common = (own.fit.aic or np.nan) - 2 * jacobians.get(own.model.response, np.nan)
@@ -86,7 +86,9 @@ def _log_jacobians(plan: Plan, workspace: Workspace) -> dict[Factor, float]:
     responses = plan.responses
     if len(responses) < 2:
         return {}
-    summarise = partial(_log_slopes, responses, plan.response.columns[0], workspace.learned.states)
+    shared = [n for n in plan.response.columns if all(n in r.columns for r in responses)]
+    column = (shared or plan.response.columns)[0]
+    summarise = partial(_log_slopes, responses, column, workspace.learned.states)
     names = columns_behind([plan.response, *responses])
     sums = workspace.rows.training.fold(names, summarise, lambda parts: np.sum(parts, axis=0))
     monotone = np.abs(sums[1]) == workspace.rows.training.size

@@ -13,10 +13,11 @@ from modelbuild.design.formulas import FormulaReader
 from modelbuild.design.syntax import mentions
 from modelbuild.design.terms import Factor, Model, Term
 from modelbuild.errors import ModelbuildError, suggest
+from modelbuild.phrases import listing
 from modelbuild.spec import schema
 from modelbuild.spec.document import KeyPath
 from modelbuild.spec.loading import Loaded
-from modelbuild.study.conflicts import check_decisions
+from modelbuild.study.conflicts import blended, check_decisions
 from modelbuild.study.plan import Plan, Ruling, Sign, columns_behind
 
 Read = TypeVar("Read")
@@ -180,10 +181,10 @@ class _Planner:
         return formulas
 
     def _refuse_response(self, path: KeyPath, terms: Iterable[Term], response: Factor) -> None:
-        """A ratio such as y / size may be explained by size, but nothing by its own numerator."""
+        """A change y − z may be explained by z, but no response by all that it is made of."""
         for term in terms:
-            if response.columns[0] in term.columns:
-                message = f"{term.label} uses '{response.columns[0]}', as the response does"
+            if set(response.columns) <= set(term.columns):
+                message = f"{term.label} uses {listing(response.columns)}, as the response does"
                 self._fault(path, message, "Remove it: a response cannot explain itself.")
                 return
 
@@ -202,6 +203,10 @@ class _Planner:
                     self._refuse_response(path, forms[-1], response)
             if len(forms) > 1:
                 groups.append(forms)
+                if blend := blended(forms):
+                    names = listing(sorted(term.label for term in blend))
+                    message = f"these forms overlap so that {names} could join, as in none of them"
+                    self._fault(("candidates", i), message, "List such models under formulas.")
             if len(candidates) > limits.TERMS:
                 message = f"the candidates are past the limit of {limits.TERMS:,} terms"
                 self._fault(("candidates", i), message, "List fewer interactions.")
@@ -250,7 +255,9 @@ class _Planner:
         if written == "Intercept":
             return Sign(written, written, False, sign)
         text = (
-            written if written in self.table.header else re.sub(r"\[[^][]*\](?=:|$)", "", written)
+            written
+            if written in self.table.header
+            else re.sub(r"(?<![=,( ])\[.*?\](?=:|$)", "", written)
         )
         terms = self._terms(path, text, ())
         term = next((term for term in known or () if [term] == terms), None)

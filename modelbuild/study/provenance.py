@@ -64,7 +64,7 @@ def refit_on_own_rows(plan: Plan, rows: Rows, final: Fitted) -> Refit | None:
     if sample.size == rows.training.size:
         return None
     try:
-        refit = Fitted.of(final.model, plan.weights, sample, learn(factors, complete), plan.errors)
+        refit = Fitted.of(final.model, plan.weights, sample, learn(factors, sample), plan.errors)
         return Refit(sample.size, refit.fit(), refit.coefficients())
     except ModelbuildError:  # such as a log of zero in a row that the run itself never used
         return None

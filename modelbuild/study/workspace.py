@@ -104,7 +104,7 @@ class Workspace:
 
     @classmethod
     def of(cls, plan: Plan, rows: Rows, validating: bool = False) -> "Workspace":
-        learned = learn(plan.factors(plan.terms, plan.responses), rows.complete)
+        learned = learn(plan.factors(plan.terms, plan.responses), rows.training)
         pool = Pool(plan.terms, learned)
         regression = Regression(pool.design, plan.responses, plan.weights)
         sample = _in_folds(plan, rows.training) if validating else rows.training

@@ -168,3 +168,29 @@ def test_sentences_read_coefficients_in_the_datas_units(formula, name, sentence)
     )
     final = fit(formula, d.assign(line=2 + 3 * d.x)).final
     assert sentence in final.readings[list(final.coefficients.name).index(name)]
+
+
+def test_hypotheses_tell_alike_names_apart():
+    names = {"x1": "a b", "x2": "ab", "x3": "1", "x4": "Intercept"}
+    stated = {"hypotheses": ["ab = 0", "a b = 1", "`1` = 0", "Intercept = 0"]}
+    found = fit("y ~ .", linear(0).rename(columns=names), inference=stated).final.hypotheses
+    model = refit(list(names), linear(0))
+    expected = [
+        model.t_test(h).tvalue.item() for h in ("x2 = 0", "x1 = 1", "x3 = 0", "Intercept = 0")
+    ]
+    assert [h.statistic for h in found] == pytest.approx(expected)
+    assert "finite" in refusal(fit, "y ~ x1", linear(0), inference={"hypotheses": ["x1/0 = 1"]})
+
+
+def test_an_error_that_clusters_cannot_measure_is_undefined():
+    found = fit("y ~ c", mixed(0), inference={"errors": {"cluster": "c"}}).final.coefficients
+    assert found[["se", "p", "low"]].isna().all(axis=None)
+
+
+def test_sentences_state_the_conditions_of_a_model_without_hierarchy():
+    def sentence(formula, name):
+        final = fit(formula, mixed(0)).final
+        return final.readings[list(final.coefficients.name).index(name)]
+
+    assert sentence("y ~ c:b", "b[T.v]").endswith("where c = k.")
+    assert sentence("y ~ x:c + x:b", "x:c[l]").endswith("for c = l, where b = t.")

@@ -119,3 +119,28 @@ def test_on_noise_the_honest_p_values_reject_at_their_nominal_rate():
 def test_real_signal_beats_every_shuffle():
     noise = search(linear(0), validate={"permutations": 99}).validation.noise
     assert (noise.p, len(set(noise.adj_r2)) > 5) == (0.01, True)
+
+
+@pytest.mark.parametrize("rare_is_held", [False, True])
+def test_a_holdout_never_relabels_a_coefficient(rare_is_held):
+    frame, keys = linear(0), {"formulas": {"f": "y ~ g + x1"}, "validate": {"holdout": 0.25}}
+    held = held_out(search(frame, validate=keys["validate"]))
+    frame["g"] = ["b", "c"] * 100
+    frame.loc[min(held if rare_is_held else set(range(1, 201)) - held) - 1, "g"] = "a"
+    audit = modelbuild.run(keys, frame)
+    found = {c.name: c.estimate is not None for c in audit.validation.holdout.coefficients}
+    assert audit.validation.holdout.unseen == rare_is_held
+    if rare_is_held:
+        assert found == {"Intercept": True, "g[T.c]": True, "x1": True}
+    else:
+        assert found == {"Intercept": False, "g[T.b]": False, "g[T.c]": False, "x1": True}
+
+
+def test_a_factor_in_place_of_the_intercept_changes_neither_validation_nor_vif():
+    frame = mixed(0).assign(y=lambda d: d.y + 100, x=lambda d: d.x + 10)
+    frame.loc[0, "c"] = "lone"
+    usual, other = (
+        modelbuild.run({"formulas": {"f": f}}, frame) for f in ("y ~ c + x", "y ~ 0 + c + x")
+    )
+    assert other.validation.cv.rmse == pytest.approx(usual.validation.cv.rmse, rel=0.02)
+    assert [v.vif for v in other.final.vif] == pytest.approx([v.vif for v in usual.final.vif])

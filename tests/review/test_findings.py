@@ -100,3 +100,9 @@ def test_clustering_by_a_factor_of_the_model_is_a_finding():
     frame = planted(0).assign(site=list("abcdefgh") * 50)
     assert "model" in topics(frame, "y ~ x + site", inference={"errors": {"cluster": "site"}})
     assert "model" not in topics(frame, "y ~ x", inference={"errors": {"cluster": "site"}})
+
+
+def test_too_few_lags_do_not_answer_autocorrelation():
+    frame = planted(0, FAULTS["independence"])
+    assert "independence" in topics(frame, inference={"errors": {"hac": 0}})
+    assert "independence" not in topics(frame, inference={"errors": {"hac": 6}})

@@ -105,3 +105,16 @@ def test_signs_name_terms_or_coefficients_and_an_absent_term_fails():
     )
     assert [check.passed for check in audit.checks] == [True, True, False]
     assert "not in the final model" in audit.checks[2].detail
+
+
+@pytest.mark.parametrize("term", ["center(x)", "standardize(x)", "poly(x, 2)", "bs(x, df=4)"])
+def test_the_same_coefficients_on_another_scale_are_a_change(term):
+    frame = mixed(0)
+    moved = fit(f"y ~ {term}", frame.assign(x=frame.x + 100)).diff(fit(f"y ~ {term}", frame)).model
+    assert (moved.moved, len(moved.relearned), moved.changed) == ([], 1, True)
+
+
+def test_the_same_polynomial_from_twice_the_rows_is_no_change():
+    frame = mixed(0)
+    old, new = (fit("y ~ poly(x, 2) * b", frame.loc[[*frame.index] * n]) for n in (1, 2))
+    assert not new.diff(old, tolerance=0).model.changed

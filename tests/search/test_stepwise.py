@@ -196,3 +196,18 @@ def test_select_warns_when_gaps_cost_many_rows():
     frame = linear(0).assign(x4=lambda d: d.x4.mask(d.index >= 50))
     with pytest.warns(UserWarning, match="only 50 of 200 rows used: 'x4' is missing in 150"):
         assert "50 of 200 rows" in repr(modelbuild.select("y ~ .", frame))
+
+
+def test_a_full_start_takes_the_first_form_even_inside_a_later_one():
+    audit = search(mixed(0), [{"one_of": ["x", "x + I(x**2)"]}], searches="backward")
+    assert audit.searches[0].start.terms == ["x"]
+    assert "overlap" in refusal(search, mixed(0), [{"one_of": ["x + z", "z + u", "x + u"]}])
+
+
+def test_what_a_backward_start_could_not_hold_is_explained_and_tested():
+    audit = search(
+        mixed(0, rows=400), ["a", {"one_of": ["exp(x)", "x"]}, "x:a"], searches="backward"
+    )
+    assert "x" in audit.final.terms
+    assert "not in the starting model" in audit.why("x:a")
+    assert audit.searches[0].hidden[0].p_corrected < 1e-6

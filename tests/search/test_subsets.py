@@ -101,3 +101,14 @@ def test_a_greedy_search_is_measured_against_the_optimum():
     assert (short.gap, short.excess_rss) == pytest.approx(
         (greedy.bic - best.bic, greedy.ssr / best.ssr - 1)
     )
+
+
+def test_the_optimum_is_given_even_when_not_every_size_can_be_proven():
+    frame = linear(0, rows=1000, width=35)
+    whole = modelbuild.select("y ~ .", frame, method="best_subset")
+    found = modelbuild.select("y ~ .", frame, method="best_subset", budget=2)
+    assert (whole.all_sizes, found.all_sizes, found.terms) == (True, False, whole.terms)
+    assert [s.terms for s in found.subsets] == [
+        s.terms for s in whole.subsets[: len(found.terms) + 1]
+    ]
+    assert "did not stretch" in repr(found)

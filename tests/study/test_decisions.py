@@ -101,3 +101,13 @@ def test_why_names_the_form_in_which_a_column_is_in_the_model():
     assert "abs(x3) is in the final model" in search(frame, [{"one_of": ["x3", "abs(x3)"]}]).why(
         "x3"
     )
+
+
+def test_an_excluded_column_that_returns_in_another_form_is_a_finding():
+    audit = search(mixed(0), ["x + b + C(b, Sum)"], decisions=[decision(exclude="b")])
+    assert any("excluded b, as C(b, Sum)" in finding.headline for finding in audit.findings)
+
+
+def test_a_change_score_may_be_explained_by_its_baseline():
+    a, b = (fit(f"I({change}) ~ z", mixed(0)).final.rss for change in ("y - z", "z - y"))
+    assert a == pytest.approx(b)
