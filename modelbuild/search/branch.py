@@ -6,6 +6,7 @@ from one QR. Child j fixes the first j, drops the next and leaves the rest free.
 it has an RSS below the node's plus the cost of that drop, which is the bound.
 """
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -18,7 +19,7 @@ from modelbuild.search.measures import Scores
 from modelbuild.search.rules import Rule
 
 _BATCH_CELLS = 2**19
-_HELD_CELLS = 2**24  # past this the search goes depth first, which bounds memory
+_HELD_CELLS = 2**25  # past this the search goes depth first, which bounds memory
 _WIDE = 100  # columns, with each of which a cell costs as much again
 _CALL_CELLS = 1_000  # what the handling of a group costs, whatever its size
 _SAFETY = 1 - 1e-6  # a cost comes from an inverse, so it is trusted to fewer digits
@@ -81,6 +82,7 @@ class BranchAndBound:
         self._allowance = 0.0
         self._held: WeakValueDictionary[int, Floats] = WeakValueDictionary()
         self._queue: dict[int, list[_Children]] = {}
+        self._waiting: Counter[int] = Counter()
         self._with_children = np.flatnonzero(tree.descendants.sum(axis=1) > 1)
         self._with_rivals = np.flatnonzero(tree.conflicts.any(axis=1))
         self._seniority = tree.descendants.sum(axis=0) * count + np.arange(count)
@@ -93,9 +95,15 @@ class BranchAndBound:
         if len(terms) and self.tree.most:
             self._expand(matrix[None], terms[None], self.best[None], np.array([rank]))
         while self._queue:
-            deep = sum(triangles.size for triangles in self._held.values()) > _HELD_CELLS
-            if batch := self._take(min(self._queue) if deep else max(self._queue)):
+            if batch := self._take(self._next_width()):
                 self._expand(*_materialise(batch))
+
+    def _next_width(self) -> int:
+        """Narrow nodes are cleared whenever they fill a batch; until then, wide ones breed more."""
+        if sum(triangles.size for triangles in self._held.values()) > _HELD_CELLS:
+            return min(self._queue)
+        full = [width for width in self._queue if self._waiting[width] >= _batch_size(width)]
+        return min(full) if full else max(self._queue)
 
     def _loss(self, rss: Floats, rank: Indices) -> Floats:
         rank = np.minimum(rank, self.rule.measures.rows - 1)
@@ -116,7 +124,7 @@ class BranchAndBound:
 
     def _take(self, width: int) -> list[_Children]:
         waiting, taken = self._queue.pop(width), []
-        room = max(_BATCH_CELLS // (width + 1) ** 2, 1)
+        room = _batch_size(width)
         while waiting and room:
             group = waiting.pop()
             if len(group.parent) > room:
@@ -124,6 +132,7 @@ class BranchAndBound:
                 group = group.where(slice(room))
             taken.append(group)
             room -= len(group.parent)
+            self._waiting[width] -= len(group.parent)
         if waiting:
             self._queue[width] = waiting
         # Better models may have been found while these waited.
@@ -143,7 +152,7 @@ class BranchAndBound:
             tell(self.label, self.scored)
 
     def _expand(self, matrices: Floats, terms: Indices, fixed: Mask, rank: Indices) -> None:
-        self._spend(matrices.size * (1 + terms.shape[1] // _WIDE))
+        self._spend(matrices.size * (1 + terms.shape[1] // _WIDE) + 10 * _CALL_CELLS)
         nodes, costs = self._sort(r_factor(matrices), terms, fixed)
         triangles, terms = nodes.triangles, nodes.terms
         width = terms.shape[1]
@@ -220,7 +229,13 @@ class BranchAndBound:
         widths = children.free.sum(axis=1)
         for width in np.unique(widths[widths > 0]).tolist():
             self._spend(_CALL_CELLS)
-            self._queue.setdefault(width, []).append(children.where(widths == width))
+            group = children.where(widths == width)
+            self._queue.setdefault(width, []).append(group)
+            self._waiting[width] += len(group.parent)
+
+
+def _batch_size(width: int) -> int:
+    return max(_BATCH_CELLS // (width + 1) ** 2, 1)
 
 
 def _materialise(groups: list[_Children]) -> tuple[Floats, Indices, Mask, Indices]:
