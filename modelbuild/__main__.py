@@ -1,3 +1,3 @@
-from modelbuild.cli import main
+from modelbuild.cli import launch
 
-main()
+launch()

@@ -1,10 +1,10 @@
 """The commands: parse, call, print. Each imports what it needs, so that `--help` is instant."""
 
 import gc
+import io
 import json
 import os
 import sys
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -214,14 +214,22 @@ def schema() -> None:
     print(json.dumps(Spec.model_json_schema(), indent=2))
 
 
-def main() -> None:
+def launch() -> None:
+    """`main`, with settings that suit a process of our own."""
     # BLAS is used on one thread, so starting its own threads would only cost time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports and trails make millions of objects and no cycles; collecting them is wasted work.
+    # Imports and trails make millions of objects and few cycles; collecting them is wasted work.
     gc.set_threshold(200_000, 50)
     for stream in (sys.stdout, sys.stderr):
-        with suppress(AttributeError):
-            stream.reconfigure(errors="replace")  # type: ignore[union-attr]
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        main()
+    finally:
+        gc.freeze()  # and so is the collection at exit
+
+
+def main() -> None:
     try:
         app()
     except (ModelbuildError, MemoryError) as error:

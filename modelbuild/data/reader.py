@@ -1,20 +1,18 @@
 """The one reader behind every command: open, judge the types, and survey all rows."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from modelbuild import limits
-from modelbuild.data import spool
 from modelbuild.data.cells import Cells, Opened
 from modelbuild.data.kinds import HEAD_ROWS, Reading, judge, kind_of_text
 from modelbuild.data.levels import settle_levels
 from modelbuild.data.numbers import BadCells
 from modelbuild.data.part import Part, Survey
 from modelbuild.data.sources import Source
+from modelbuild.data.spool import Spool
 from modelbuild.data.table import Column, Runner, Table
 from modelbuild.errors import ModelbuildError, Place
 from modelbuild.phrases import count
@@ -55,7 +53,7 @@ def read_table(
         surveys = list(cluster([partial(part.survey, None) for part in parts]))
     else:
         parts[0].opened = opened
-        store = spool.Spool(spool.MEMORY_BYTES if isinstance(first.content, Path) else math.inf)
+        store = Spool.for_sources(sources)
         surveys = [part.survey(store) for part in parts]
     whole = Survey()
     for survey in surveys:

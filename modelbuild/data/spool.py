@@ -1,24 +1,38 @@
 """Typed columns kept between passes, so that a file is parsed once: in memory, then on disk."""
 
+import math
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from modelbuild.data.sources import Source
 from modelbuild.files import explained
 
-MEMORY_BYTES = 2**27
+MEMORY_BYTES = 2**29
+_SHARE_IF_LARGE = 1 / 8  # when most must go to disk anyway, holding some back gains little
 
 
 class Spool:
     def __init__(self, memory: float) -> None:
         self._room = memory
         self._lock = threading.Lock()
+
+    @classmethod
+    def for_sources(cls, sources: Sequence[Source]) -> "Spool":
+        paths = [source.content for source in sources if isinstance(source.content, Path)]
+        if not paths:  # a frame's columns are in memory already
+            return cls(math.inf)
+        # Only plain text tells its size in memory by its size on disk.
+        plain = all(path.suffix.lower() in (".csv", ".tsv") for path in paths)
+        fits = plain and sum(path.stat().st_size for path in paths) <= MEMORY_BYTES
+        return cls(MEMORY_BYTES * (1 if fits else _SHARE_IF_LARGE))
 
     @cached_property
     def _file(self) -> IO[bytes]:

@@ -108,7 +108,8 @@ class Table:
         `width` is the number of matrix columns that `summarise` builds, which sets chunk height.
         """
         levels = {name: self.columns[name].levels for name in names}
-        height = max(CHUNK_CELLS // width, 8 * width)
+        # Each group of a chunk is reduced by itself, so several groups can share a taller one.
+        height = max(CHUNK_CELLS * (2 if labels.max() > 0 else 1) // width, 8 * width)
         bounds = pairwise(accumulate(self.sizes, initial=0))
         tasks = [
             partial(_fold_part, part, levels, start, labels[start:end], height, summarise, merge)

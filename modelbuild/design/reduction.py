@@ -19,6 +19,7 @@ from modelbuild.phrases import rows_named
 from modelbuild.threads import ordered_map
 
 _LARGEST = 1e100  # squares of squares must stay within floating point
+_WORTH_A_THREAD = 128  # columns
 
 Triangles = dict[int, Triangle]  # by the rows' label in the sample
 
@@ -106,4 +107,6 @@ class Regression:
 def _merge_groups(parts: list[Triangles]) -> Triangles:
     groups = sorted({group for part in parts for group in part})
     stacks = ([part[group] for part in parts if group in part] for group in groups)
-    return dict(zip(groups, ordered_map(Triangle.merge, stacks), strict=True))
+    wide = next(iter(parts[0].values())).matrix.shape[1] > _WORTH_A_THREAD
+    merged = ordered_map(Triangle.merge, stacks) if wide else map(Triangle.merge, stacks)
+    return dict(zip(groups, merged, strict=True))

@@ -5,7 +5,9 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from modelbuild.audit.base import Number
 
@@ -65,7 +67,7 @@ class Axis:
             "", len(names) - 0.4, -0.6, list(map(Tick, range(len(names)), short)), len(names)
         )
 
-    def share(self, value: float) -> float:
+    def share(self, value: Any) -> Any:
         return (value - self.low) / (self.high - self.low)
 
 
@@ -102,17 +104,20 @@ class Chart:
         self.height = self.bottom + _BOTTOM
 
     def across(self, value: float) -> float:
-        return round(self.left + self.x.share(value) * (self.right - self.left), 1)
+        return round(self.left + float(self.x.share(value)) * (self.right - self.left), 1)
 
     def up(self, value: float) -> float:
-        return round(self.bottom - self.y.share(value) * (self.bottom - self.top), 1)
+        return round(self.bottom - float(self.y.share(value)) * (self.bottom - self.top), 1)
 
     def _at(self, x: Number, y: Number) -> str:
         return "" if x is None or y is None else f"{self.across(x):g} {self.up(y):g}"
 
     def dots(self, style: str, x: Values, y: Values) -> None:
-        places = dict.fromkeys(filter(None, map(self._at, x, y)))
-        self.marks.append(Mark(style, "".join(f"M{place}h0" for place in places)))
+        shares = self.x.share(np.array(x, float)), self.y.share(np.array(y, float))
+        sizes = self.right - self.left, self.top - self.bottom
+        places = (np.column_stack(shares) * sizes + (self.left, self.bottom)).round(1)
+        known = places[~np.isnan(places).any(axis=1)].tolist()
+        self.marks.append(Mark(style, "".join(dict.fromkeys(f"M{a} {b}h0" for a, b in known))))
 
     def line(self, style: str, x: Values, y: Values) -> None:
         runs = (run for known, run in groupby(map(self._at, x, y), bool) if known)

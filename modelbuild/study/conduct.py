@@ -1,6 +1,6 @@
 """A whole run, in order."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -34,16 +34,14 @@ from modelbuild.study.workspace import Rows, Workspace, randomness
 def conduct(
     loaded: Loaded, sources: Sequence[Source], cluster: Runner | None
 ) -> tuple[Plan, records.Run]:
+    plan = make_plan(loaded, sources, cluster)
     hashing = ThreadPoolExecutor(1)
     try:
         # Hashing needs no interpreter lock, so it hides behind the rest of the run.
         digests = (cluster or partial(hashing.map, _call))([source.sha256 for source in sources])
-        plan = make_plan(loaded, sources, cluster)
+        files = map(records.File, (source.name for source in sources), digests)
         with plan.locating(), np.errstate(all="ignore"):
-            files = (
-                records.File(s.name, digest) for s, digest in zip(sources, digests, strict=True)
-            )
-            return plan, settled(_record(loaded, plan, lambda: list(files)))
+            return plan, settled(_record(loaded, plan, files))
     finally:
         hashing.shutdown(wait=False, cancel_futures=True)
 
@@ -64,7 +62,7 @@ def rehearse(plan: Plan) -> Workspace:
         return workspace
 
 
-def _record(loaded: Loaded, plan: Plan, files: Callable[[], list[records.File]]) -> records.Run:
+def _record(loaded: Loaded, plan: Plan, files: Iterable[records.File]) -> records.Run:
     rows = Rows.of(plan)
     workspace = Workspace.of(plan, rows, validating=True)
     folds = Folds(workspace.folds) if len(workspace.folds) > 1 else None
@@ -94,7 +92,7 @@ def _record(loaded: Loaded, plan: Plan, files: Callable[[], list[records.File]])
         own_rows=provenance.refit_on_own_rows(plan, rows, fitted),
         decisions=decisions.log(plan, workspace, fitted),
         validation=_validate(plan, workspace, choice, fitted, cvs[choice.name], outcomes),
-        data=provenance.describe_data(plan, rows, files()),
+        data=provenance.describe_data(plan, rows, list(files)),
     )
 
 

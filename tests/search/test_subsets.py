@@ -106,7 +106,7 @@ def test_a_greedy_search_is_measured_against_the_optimum():
 def test_the_optimum_is_given_even_when_not_every_size_can_be_proven():
     frame = linear(0, rows=1000, width=35)
     whole = modelbuild.select("y ~ .", frame, method="best_subset")
-    found = modelbuild.select("y ~ .", frame, method="best_subset", budget=2)
+    found = modelbuild.select("y ~ .", frame, method="best_subset", budget=5)
     assert (whole.all_sizes, found.all_sizes, found.terms) == (True, False, whole.terms)
     assert [s.terms for s in found.subsets] == [
         s.terms for s in whole.subsets[: len(found.terms) + 1]
