@@ -79,7 +79,8 @@ def _tick_label(value: float, step: float) -> str:
     for suffix, unit in (("G", 1e9), ("M", 1e6), ("k", 1e3)):
         if step >= max(unit, 5e3):
             return f"{value / unit:,.0f}{suffix}".replace("-", "−")
-    return f"{value:,.{max(0, -math.floor(math.log10(step)))}f}".replace("-", "−")
+    grouping = "," * (abs(value) >= 10_000)  # and so never in a year
+    return f"{value:{grouping}.{max(0, -math.floor(math.log10(step)))}f}".replace("-", "−")
 
 
 @dataclass
