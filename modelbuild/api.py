@@ -126,7 +126,9 @@ def check(spec: SpecSource, data: DataSource | None = None) -> dict[str, int]:
     }
 
 
-def predict_file(audit: Audit, path: Path, **options: str | None) -> tuple[Iterator[bytes], str]:
+def predict_file(
+    audit: Audit, path: Path, options: Mapping[str, str]
+) -> tuple[Iterator[bytes], str]:
     """CSV text of a file's rows with their predictions, and a count of them in words."""
     loaded, sources = _open({"data": options}, path)
     loaded.faults.raise_any()

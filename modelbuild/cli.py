@@ -5,6 +5,8 @@ import io
 import json
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
@@ -39,10 +41,21 @@ Tolerance = Annotated[
         help="How far a coefficient may move, as a share of its old value or standard error."
     ),
 ]
-Sheet = Annotated[str | None, typer.Option(help="The sheet of a workbook.")]
-Decimal = Annotated[str | None, typer.Option(help="The decimal mark, where the file leaves doubt.")]
-Totals = Annotated[str | None, typer.Option(help="drop or keep a last row of totals.")]
-Encoding = Annotated[str | None, typer.Option(help="The text encoding, where it is unusual.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A key of a spec's data, such as sheet=Q1."),
+]
+
+
+@contextmanager
+def _data_options(settings: list[str] | None) -> Iterator[dict[str, str]]:
+    """For commands that read data without a spec, to which a message may still refer."""
+    try:
+        yield {key: value for key, _, value in (item.partition("=") for item in settings or ())}
+    except ModelbuildError as error:
+        if "under data" in str(error).lower():
+            error.hint += " With this command, write a key under data as --set KEY=VALUE."
+        raise
 
 
 def _show_version(asked: bool) -> None:
@@ -94,10 +107,7 @@ def init(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The spec to write; an example's folder.")
     ] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    totals: Totals = None,
+    settings: Settings = None,
 ) -> None:
     """Write a commented starter spec, or copy an example with its data."""
     from modelbuild import starter, terminal
@@ -106,9 +116,8 @@ def init(
         spec = starter.copy_example(example, output or Path())
     elif data and response and not example:
         spec = output or Path(f"{data.name.partition('.')[0] or 'spec'}.yaml")
-        starter.write_starter(
-            data, response, spec, sheet=sheet, decimal=decimal, encoding=encoding, totals=totals
-        )
+        with _data_options(settings) as options:
+            starter.write_starter(data, response, spec, options)
     else:
         raise ModelbuildError(
             "init needs a table and its response, or else an example",
@@ -143,10 +152,7 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: standard output.")
     ] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    encoding: Encoding = None,
-    totals: Totals = None,
+    settings: Settings = None,
 ) -> None:
     """Write the new rows as CSV, with the fit and its intervals."""
     from modelbuild import api, terminal
@@ -157,9 +163,8 @@ def predict(
         raise ModelbuildError(
             "the output would replace an input", "Name another file.", Place(str(output))
         )
-    with terminal.showing_progress():
-        options = {"sheet": sheet, "decimal": decimal, "encoding": encoding, "totals": totals}
-        blocks, tally = api.predict_file(api.load(audit), new_data, **options)
+    with terminal.showing_progress(), _data_options(settings) as options:
+        blocks, tally = api.predict_file(api.load(audit), new_data, options)
         if output:
             write_together({output: blocks})
             terminal.say(f"Wrote {output}: {tally}.")

@@ -75,7 +75,7 @@ class _Columns:
     squared: list[str] = field(default_factory=list)
 
 
-def write_starter(data: Path, response: str, target: Path, **options: str | None) -> None:
+def write_starter(data: Path, response: str, target: Path, options: Mapping[str, str]) -> None:
     loaded = load_dict({"data": options})
     loaded.faults.raise_any()
     table = read_table(find_files(str(data), Path()), loaded.spec.data, mentions(response), True)
@@ -84,10 +84,11 @@ def write_starter(data: Path, response: str, target: Path, **options: str | None
     if not columns.chosen:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in columns.left_out.items())
         message = f"no column can serve as a candidate{f' ({reasons[:300]})' if reasons else ''}"
-        raise ModelbuildError(message, "Check the file.", Place(str(data)))
+        faults = [column.fault.hint for column in table.columns.values() if column.fault]
+        raise ModelbuildError(message, [*faults, "Check the file."][0], Place(str(data)))
     _require_usable(outcome, choose_rows(table, [*outcome.columns, *columns.chosen], [])[0])
     path = Path(os.path.relpath(data, target.parent)).as_posix()
-    given = {"path": path} | {key: value for key, value in options.items() if value}
+    given = {"path": path, **options}
     entries = [f"\n  {key}: {scalar(value)}" for key, value in given.items()]
     lines = [
         f"title: {scalar(f'What explains {response}?')}",

@@ -119,7 +119,8 @@ def test_ctrl_c_leaves_the_previous_outputs_whole(cli, project, monkeypatch):
         ["report", "d.csv"],
         ["why", "reports/s", "x99"],
         ["predict", "reports/s", "s.yaml"],
-        ["predict", "reports/s", "d.csv", "--decimal", "x"],
+        ["predict", "reports/s", "d.csv", "--set", "decimal=x"],
+        ["predict", "reports/s", "d.csv", "-o", "out.xlsx"],
         ["init"],
         ["init", "--example", "wage"],
         ["init", "d.csv", "--response", "yy"],
@@ -200,3 +201,10 @@ def test_check_refuses_what_run_would(cli, project, extra):
     Path("s.yaml").write_text(f"data: d.csv\nresponse: y\n{extra}")
     checked = cli("check", "s.yaml")
     assert (checked.status, checked.err) == (2, cli("run", "s.yaml").err)
+
+
+def test_init_takes_the_data_option_that_a_message_asks_for(cli):
+    linear(0).assign(y=lambda d: d.y.mask(d.index < 3)).to_csv("d.csv", index=False, na_rep="-")
+    assert "--set KEY=VALUE" in cli("init", "d.csv", "--response", "y").err
+    assert cli("init", "d.csv", "--response", "y", "--set", "missing=-").status == 0
+    assert "197 of 200 rows" in cli("check", "d.yaml").out

@@ -31,7 +31,7 @@ def _read(forecaster: Forecaster, source: Source, options: Data) -> Table:
     """With the types and missing-value codes that the model's data had."""
     record = forecaster.record
     types = {v.name: "number" if v.levels is None else "category" for v in record.variables}
-    update = {"types": types, "missing": record.missing, "case": "keep"}
+    update = {"types": types, "missing": record.missing | options.missing, "case": "keep"}
     wanted = set(columns_needed(forecaster))
     table = read_table([source], options.model_copy(update=update), wanted, everything=not types)
     faults = Faults()

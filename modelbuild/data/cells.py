@@ -18,6 +18,7 @@ Cells = Any
 
 BATCH_ROWS = 32_768
 HEADER_SEARCH_ROWS = 200
+_TYPED_NUMBER = re.compile(r"\D{0,4}\d[\d.,'\s]*\D{0,4}")
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Opened:
     header: list[str]
     batches: Callable[[Sequence[int]], Iterator[list[Cells]]]  # the columns at these positions
     how: dict[str, str]  # for the report
-    continental: bool = False  # semicolons: a sign that 1.234 may be over a thousand
+    continental: bool = False  # whether 1.234 may well be over a thousand, as among semicolons
 
 
 def tidy(text: str) -> str:
@@ -45,7 +46,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Collection[str]) -> tuple
     for row in rows:
         words = [cell for cell in row if re.search(r"[^\W\d]", cell)]
         scores.append((len(names.intersection(map(folded, words))), len(words)))
-        if names and scores[-1][0] == len(names):
+        if names and scores[-1][0] == len(names) and len(words) > 1:  # a title may be a name
             break
     best = max(scores, default=(0, 0))
     if best[0]:
@@ -87,12 +88,20 @@ def from_objects(cells: Sequence[Any]) -> Cells:
     if numeric and all(type(cell) in numeric or not as_text(cell) for cell in cells):
         return np.array([cell if type(cell) in numeric else np.nan for cell in cells], float)
     texts = [as_text(cell) for cell in cells]
-    # A true number must not look like 1.234, which as text can be read two ways.
-    texts = [
-        f"{text}0" if type(cell) in numeric and text[-4:-3] == "." else text
-        for cell, text in zip(cells, texts, strict=True)
-    ]
+    words = {t for cell, t in zip(cells, texts, strict=True) if t and type(cell) not in numeric}
+    # Unless the column is one of labels, its true numbers must not be open to two readings.
+    if numeric and (len(set(texts)) > 2 * len(words) or any(map(_TYPED_NUMBER.fullmatch, words))):
+        texts = [
+            _without_mark(text) if type(cell) in numeric and "." in text else text
+            for cell, text in zip(cells, texts, strict=True)
+        ]
     return pa.array(texts, pa.string())
+
+
+def _without_mark(number: str) -> str:
+    """1.234 as 1234e-3."""
+    sign, digits, exponent = Decimal(number).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
 def from_arrow(array: Any) -> Cells:

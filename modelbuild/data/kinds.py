@@ -28,10 +28,14 @@ _DATE = re.compile(
     r"|\d{1,2}:\d\d(:\d\d(\.\d+)?)?"
 )
 _ROW_LABEL = re.compile(
-    r"(?i:(.*[ _.])?id|row[ _.]?(names?|number)?|index|obs|unnamed: \d+)|.*[a-z](Id|ID)"
+    r"(?i:(.*[ _.])?id|row[ _.]?(names?|number)?|index|obs|(l[oø]pe)?nr|unnamed: \d+)"
+    r"|.*[a-z](Id|ID)"
 )
 _DATE_LABEL = re.compile(r"(?i)(.*[ _.])?(date|day|dato|datum|fecha)([ _.].*)?|.*(?-i:Date)")
 _DAY_NUMBERS = ((15_000, 70_000), (19_000_101, 21_001_231))  # a spreadsheet's count, and yyyymmdd
+_WHOLE_OR_GROUPED = re.compile(r"\s*(-?[0-9]{1,3}|-?[1-9][0-9]{0,2}\.[0-9]{3}|\D*)\s*")
+_MEASURE = re.compile(r"-?\d[\d.,]* [^\d ]{1,4}")  # 120 m², which is refused as a number
+_DASHES = {"-", "--", "–", "—"}
 _FEW = 10  # distinct values: fewer than this say nothing about a column's nature
 
 
@@ -73,6 +77,9 @@ def judge(head: Mapping[str, Cells], options: Data, continental: bool) -> dict[s
         notations = dict.fromkeys(texts, Notation(declared, plain=declared == "."))
     else:
         notations = {} if plain else _notations(texts, continental)
+        for name, cells in texts.items():
+            if not notations.get(name, Notation()).mark and _may_be_grouped(cells):
+                notations[name] = Notation(plain=False)
     return readings | {name: replace(readings[name], notation=n) for name, n in notations.items()}
 
 
@@ -87,14 +94,18 @@ def kind_of_text(tally: Mapping[str, int], missing: frozenset[str]) -> Kind:
     distinct: Counter[str] = Counter()
     for text, count in tally.items():
         word = folded(text or "")
-        if word in MISSING_WORDS or word in missing:
+        if word in MISSING_WORDS or word in missing or word in _DASHES:
             continue
         sort = "text"
         if re.search(r"\d", word):
             sort = "date" if _DATE.fullmatch(word) else sort
             sort = "number" if numbers.parse(text).values else sort
+            sort = "measure" if sort == "text" and _MEASURE.fullmatch(word) else sort
         cells[sort] += count
         distinct[sort] += 1
+    measures = "number" if distinct["measure"] > 2 * _FEW else "text"
+    for counter in (cells, distinct):
+        counter[measures] += counter.pop("measure", 0)
     if 2 * cells["date"] > cells.total():
         return "date"
     varied = distinct["number"] >= _FEW and distinct["number"] > 2 * distinct["text"]
@@ -116,6 +127,18 @@ def _not_a_quantity(name: str, values: Floats) -> str:
             return "it holds dates"
     whole = _ROW_LABEL.fullmatch(name) and (values == np.round(values)).all()
     return "it numbers the rows" if whole and len(np.unique(values)) == len(values) else ""
+
+
+def _may_be_grouped(cells: Cells) -> bool:
+    """As in 850, 1.393 and 2.459: points come before three digits, and only in small values."""
+    if not all(map(_WHOLE_OR_GROUPED.fullmatch, cells[:20].to_pylist())):
+        return False
+    texts = [text.strip() for text in cells.unique().to_pylist()]
+    if not all(map(_WHOLE_OR_GROUPED.fullmatch, texts)):
+        return False
+    pointed = [abs(float(text)) for text in texts if text[-4:-3] == "." and text[-1].isdigit()]
+    largest = max(pointed, default=1000)
+    return sum(text.isdecimal() and int(text) > largest for text in texts) > 1
 
 
 def _notations(texts: Mapping[str, Cells], continental: bool) -> dict[str, Notation]:

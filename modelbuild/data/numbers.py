@@ -16,16 +16,17 @@ MISSING_WORDS = frozenset(
     "na n/a n.a. nan <na> . .. ? null none missing #n/a #na #div/0! #value! #num! #ref! #null! "
     "#name? #i/t #nv #saknas!".split()
 ) | {""}
-_UNIT = r"[$€£¥₹%]|kr\.?|NOK|SEK|DKK|EUR|USD|GBP|CHF"
+_UNIT = r"[$€£¥₹%]|[kK]r\.?|Fr\.|zł|Kč|NOK|SEK|DKK|EUR|USD|GBP|CHF"
 _DECORATED = re.compile(
     rf"(?P<sign>[-+(]?) ?(?P<before>{_UNIT})? ?(?P<inner>[-(]?)"
-    rf"(?P<digits>[\d.,' ]*\d[.,]?)(?P<exponent>[eE][-+]?\d{{1,3}})?(?:,-)? ?"
+    rf"(?P<digits>[\d.,' ]*\d[.,]?)(?P<exponent>[eE][-+]?\d{{1,3}})? ?"
     rf"(?P<after>{_UNIT})?(?P<close>[-)]?)"
 )
 _DIGITS = {
     mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}([{other}' ])\d{{3}}(\2\d{{3}})*)([{mark}]\d*)?")
     for mark, other in ((".", ","), (",", "."))
 }
+_NO_CENTS = re.compile(r"(?<=\d)[.,:]--?(?= ?\D*$)")  # 100,- is a whole amount, not a negative one
 _SPELLINGS = str.maketrans("−–’．，", "--'.,")
 _SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
 
@@ -41,7 +42,8 @@ class Parsed(NamedTuple):
 
 
 def parse(text: str) -> Parsed:
-    match = _DECORATED.fullmatch(tidy(text).translate(_SPELLINGS)) if len(text) < 400 else None
+    text = _NO_CENTS.sub("", tidy(text).translate(_SPELLINGS))
+    match = _DECORATED.fullmatch(text) if len(text) < 400 else None
     sign = _SIGNS.get(match["sign"] + match["inner"] + match["close"]) if match else None
     if not match or not sign:
         return Parsed({})
@@ -116,7 +118,8 @@ def _parse_each(cells: Cells, notation: Notation) -> tuple[Floats, BadCells | No
     read: list[float | str] = []
     for text, number in zip(texts, parsed, strict=True):
         # 12 among 15% may be twelve per cent or twelve hundred.
-        odd = number.unit != unit and (number.unit or unit == "%") and any(number.values.values())
+        bare = unit == "%" and "e-" not in text  # a workbook's true fractions are written with e-
+        odd = number.unit != unit and (number.unit or bare) and any(number.values.values())
         read.append(f"is not in {unit}, as others are" if odd else notation.read(text, number))
     codes = encoded.indices.fill_null(len(texts)).to_numpy()
     values = np.array([np.nan if isinstance(v, str) else v for v in read] + [np.nan])[codes]

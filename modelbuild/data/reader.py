@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from modelbuild import limits
-from modelbuild.data.cells import Cells, Opened
+from modelbuild.data.cells import HEADER_SEARCH_ROWS, Cells, Opened, as_text
 from modelbuild.data.kinds import HEAD_ROWS, Reading, judge, kind_of_text
 from modelbuild.data.levels import settle_levels
 from modelbuild.data.numbers import BadCells
@@ -19,7 +19,22 @@ from modelbuild.phrases import count
 from modelbuild.spec.schema import Data
 
 _FEW_ROWS = 10  # below this, a level for each row can be chance
-_LOOK_MISSING = ("NA", "N/A", "#N/A", "n/a", "NaN", "nan", "NULL", ".", "?")
+_LOOK_MISSING = (
+    "NA",
+    "N/A",
+    "#N/A",
+    "n/a",
+    "NaN",
+    "nan",
+    "NULL",
+    ".",
+    "..",
+    "?",
+    "-",
+    "–",
+    "#I/T",
+    "#NV",
+)
 _DECIMAL_HINT = "Under data, say which mark is the decimal one: decimal: '.' or decimal: ','."
 
 
@@ -43,7 +58,8 @@ def read_table(
     if not names:
         return Table(opened.header, {}, [], [], opened.how)
     with first.reading():
-        readings = judge(_head(opened, names), options, opened.continental)
+        head, unnamed = _head(opened, names, everything)
+        readings = judge(head, options, opened.continental)
     read = {n: reading for n, reading in readings.items() if n in wanted or not reading.passed_over}
     if not read:
         unread = {n: Column(r.kind, passed_over=r.passed_over) for n, r in readings.items()}
@@ -68,6 +84,9 @@ def read_table(
         else Column(reading.kind, passed_over=reading.passed_over)
         for name, reading in readings.items()
     }
+    columns |= dict.fromkeys(
+        unnamed, Column("identifier", passed_over="it has no name in the header row")
+    )
     for source, survey in reversed(list(zip(sources, surveys, strict=True))):
         for name, bad in survey.bad.items():
             fault = _bad_cell(name, bad, whole.bad[name].total, source)
@@ -82,19 +101,27 @@ def read_table(
     return Table(opened.header, columns, parts, [survey.rows for survey in surveys], how, cluster)
 
 
-def _head(opened: Opened, names: list[str]) -> dict[str, Cells]:
+def _head(opened: Opened, names: list[str], everything: bool) -> tuple[dict[str, Cells], list[str]]:
+    """The first rows of the named columns; and any column with data but no name, bar an index."""
     positions = {name: position for position, name in enumerate(opened.header)}
-    batch = next(opened.batches([positions[name] for name in names]), None)
+    nameless = [i for i, name in enumerate(opened.header) if everything and i and not name]
+    batch = next(opened.batches([*(positions[name] for name in names), *nameless]), None)
     if batch is None or not len(batch[0]):
         raise ModelbuildError("there is a header but no rows of data", "Export the data again.")
-    return {name: cells[:HEAD_ROWS] for name, cells in zip(names, batch, strict=True)}
+    unnamed = [
+        f"column {position + 1}"
+        for position, cells in zip(nameless, batch[len(names) :], strict=True)
+        if any(as_text(cell).strip() for cell in cells[:HEADER_SEARCH_ROWS].tolist())
+    ]
+    return {name: cells[:HEAD_ROWS] for name, cells in zip(names, batch, strict=False)}, unnamed
 
 
 def _retyped(whole: Survey, readings: dict[str, Reading], options: Data) -> dict[str, str]:
     """Columns that the first rows misjudged: empty until text came, or text until numbers did."""
-    types = {name: "category" for name in whole.bad if whole.gaps[name] == whole.rows}
     types = {
-        name: kind for name, kind in types.items() if whole.bad[name].fault == "is not a number"
+        name: "category"
+        for name, bad in whole.bad.items()
+        if whole.gaps[name] == whole.rows and not bad.text.lstrip("-")[:1].isdigit()
     }
     for name, tally in whole.tallies.items():
         reading = readings[name]

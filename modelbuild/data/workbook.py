@@ -2,8 +2,9 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineSheet, CalamineWorkbook
 
 from modelbuild.data.cells import HEADER_SEARCH_ROWS, Opened, as_text, find_header, from_objects
 from modelbuild.data.sheets import data_rows
@@ -17,8 +18,8 @@ def open_workbook(path: Path, options: Data, wanted: Collection[str]) -> Opened:
         book = CalamineWorkbook.from_filelike(file)
     found = {}
     for name in _sheets_to_try(book.sheet_names, options.sheet):
-        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-        head = sheet.to_python(nrows=HEADER_SEARCH_ROWS)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        head = _rows(sheet, HEADER_SEARCH_ROWS)
         if head:
             index, names = find_header([list(map(as_text, row)) for row in head], wanted)
             found[name] = (names, sum(cell != "" for cell in head[index]) > 1), index, sheet
@@ -32,14 +33,26 @@ def open_workbook(path: Path, options: Data, wanted: Collection[str]) -> Opened:
             f"Say which to use: data: {{path: {path.name}, sheet: {name}}}",
         )
     _, index, sheet = found[name]
-    header, *rows = sheet.to_python()[index:]
+    header, *rows = _rows(sheet)[index:]
     columns = [from_objects(cells) for cells in zip(*rows, strict=True)]
     first_row = sheet.start[0] if sheet.start else 0
     return Opened(
         list(map(as_text, header)),
         lambda positions: data_rows([columns] if columns else [], positions, options.totals),
         {"format": "workbook", "sheet": name, "header": f"row {first_row + index + 1}"},
+        continental=True,  # a number held as text was typed by a person, in any notation
     )
+
+
+def _rows(sheet: CalamineSheet, most: int | None = None) -> list[list[Any]]:
+    """A cell that is merged down a column gives its value to each of those rows."""
+    rows = sheet.to_python(nrows=most)
+    top, left = sheet.start or (0, 0)
+    for (first, column), (last, end) in sheet.merged_cell_ranges or ():
+        if column == end and first >= top and rows and 0 <= column - left < len(rows[0]):
+            for row in rows[first - top + 1 : last - top + 1]:
+                row[column - left] = rows[first - top][column - left]
+    return rows
 
 
 def _sheets_to_try(names: list[str], chosen: str | None) -> list[str]:

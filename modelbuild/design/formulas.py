@@ -165,6 +165,8 @@ class FormulaReader:
         raise self._arithmetic(node, "this is arithmetic, which a formula does not do by itself")
 
     def _arithmetic(self, node: Node, message: str, other: str = "") -> ModelbuildError:
+        if node.kind == "list":
+            return node.error("this is a list", "Join terms with '+', or give each its own line.")
         if node.kind == "text":
             return node.error("a name takes backticks, not quotes", f"Write `{node.value}`.")
         if node.kind == "infix" and node.value in ("~", "or"):

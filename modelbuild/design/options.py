@@ -86,7 +86,11 @@ def coding(node: Node) -> Coding:
     if node.kind != "call" or node.value not in FACTOR_MAKERS:
         return Coding()
     if node.value == "relevel":
-        return Coding(reference=_level(_bind(node, ["ref"], node.args[1:]).get("ref")))
+        ref = _bind(node, ["ref"], node.args[1:]).get("ref")
+        if ref and ref.kind == "number":
+            message = "R would take this number as a position, and patsy as a level"
+            raise ref.error(message, f"Name the level in quotes, such as ref='{ref.value}'.")
+        return Coding(reference=_level(ref))
     bound = _bind(node, ["contrast", "levels"], node.args[1:])
     result = Coding()
     if contrast := bound.get("contrast"):

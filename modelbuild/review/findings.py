@@ -53,6 +53,9 @@ def _sample(run: Run) -> Iterator[Finding]:
             f"{usable} ({percent(rows.lost / rows.read)} lost)",
             " ".join([*causes, "The rows left may not be typical."]),
         )
+    if passed := run.data.passed_over:
+        names = listing((f"{name} ({reason})" for name, reason in passed.items()), most=3)
+        yield Finding("sample", "note", f"'.' passed over {names}", "")
     if remarks := [f"{c.name}, {remark}" for c in run.data.columns for remark in c.remarks]:
         more = f"The table of columns has {count(len(remarks) - 1, 'more remark')}."
         yield Finding("sample", "note", f"In {remarks[0]}", more if remarks[1:] else "")

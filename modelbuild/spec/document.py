@@ -40,7 +40,7 @@ class Document:
 
     def place(self, path: KeyPath, key: bool = False) -> Place:
         if not self.values:
-            return Place(".".join(map(str, (self.name, *path))))
+            return Place(".".join(map(str, (self.name, *path))).removesuffix(".one_of.0"))
         while path not in self.values:
             path = path[:-1]
         if not path:

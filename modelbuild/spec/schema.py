@@ -95,7 +95,7 @@ class Data(Section):
     case: Annotated[Literal["merge", "keep"] | None, AnyCase] = None
     """Whether levels that differ only in letter case are one group."""
     totals: Annotated[Literal["drop", "keep"] | None, AnyCase] = None
-    """Whether the last row of a text file or a sheet is a row of totals."""
+    """What to do with rows that look like totals, in a text file or a sheet."""
 
     @model_validator(mode="after")
     def _marks_differ(self) -> Self:

@@ -2,6 +2,7 @@ import csv
 import io
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
@@ -148,6 +149,8 @@ def written(tmp_path, text):
     ("cells", "values"),
     [
         (["$1,200.50", "($3.25)", "$0.00"], [1200.5, -3.25, 0]),
+        (["100,-", "kr 1 250,–", "-5,-", "7:-"], [100, 1250, -5, 7]),
+        (["1'250.–", "CHF 30.-"], [1250, 30]),
         (["12.5%", "-3%"], [0.125, -0.03]),
         (["1 234,5 kr", "−7,25 kr"], [1234.5, -7.25]),
         (["1,234", "2,345,678"], [1234, 2345678]),
@@ -169,6 +172,9 @@ def test_spreadsheet_number_formats(cells, values, tmp_path):
         ("x,y,x\n1,2,3\n2,3,4\n", "2 columns called 'x'"),
         ("x;y\n1.234;2\n2.345;3\n", "'1.234' can be read two ways"),
         ("x,y\n1,2\ninf,3\n2,2\n", "is not finite"),
+        ("x\ty\n850\t1\n1.393\t2\n920\t2\n", "'1.393' can be read two ways"),
+        ("x,y\n-,1\n-,2\n-,2\n3,1\n4,5\n", "'-' is not a number"),
+        ("x,y\n" + "".join(f"{i} m²,{i % 3}\n" for i in range(30)), "'0 m²' is not a number"),
         ("x,y\n", "no rows of data"),
         ("", "empty"),
         ("k,x,y\na,1,2\nb,2,3\nc,4,3\nTotal,7,8\n", "totals"),
@@ -242,3 +248,59 @@ def test_a_bare_na_is_missing_only_where_all_text_is_quoted(tmp_path):
     assert read(written(tmp_path, by_r), ["area"]) == {"area": ["EU", None, "NA", "EU"]}
     by_hand = '"area","v"\nEU,1\nNA,2\n"A, B",3\nEU,4\n'
     assert read(written(tmp_path, by_hand), ["area"]) == {"area": ["EU", "NA", "A, B", "EU"]}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("", "Sum;28;24,5\n\nKilde: SSB;;\n"),
+        ("", "Insgesamt;28;\n"),
+        ("", ";28;24,5\n"),
+        ("Alle;28;24,5\n", ""),
+        ("Sum;1;1\n", "Totalt;2;2\n"),
+    ],
+)
+def test_totals_are_refused_until_the_spec_drops_them(before, after, tmp_path):
+    rows = "".join(
+        f"by {x};{x};{y},5\n" for x, y in zip(range(1, 8), [0, 2, 1, 3, 5, 4, 6], strict=True)
+    )
+    path = written(
+        tmp_path, f"k;x;y\n{before}{rows}{after}" + "by;;\n" * 3 * bool(before and after)
+    )
+    assert "totals: drop" in refusal(read, path, ["x", "y"])
+    assert list(filter(None, read(path, ["x", "y"], totals="drop")["x"])) == list(range(1, 8))
+
+
+def test_a_workbook_as_people_make_it(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        ["Price"],
+        ["area", "price", "share", "lift", "size"],
+        ["North", 5174.333, 0.25, True, 850],
+        [None, "5619,07", "12 %", "Nei", "1.393"],
+        ["South", 0.5, 0.5, 1, 920],
+        [None, "7,5", 0.125, False, 700],
+    ):
+        book.active.append(row)
+    book.active.merge_cells("A3:A4")
+    book.save(path := tmp_path / "t.xlsx")
+    assert read(path, ["price"]) == {"price": [5174.333, 5619.07, 0.5, 7.5]}
+    assert read(path, ["area", "share"]) == {
+        "area": ["North", "North", "South", None],
+        "share": [0.25, 0.12, 0.5, 0.125],
+    }
+    yes, no, also_yes, also_no = read(path, ["lift"])["lift"]
+    assert yes == also_yes != no == also_no
+    assert "two ways" in refusal(read, path, ["size"])
+
+
+def test_a_column_with_data_but_no_name_is_reported(tmp_path):
+    text = linear(0).rename(columns={"x2": ""}).to_csv()
+    audit = search(written(tmp_path, text))
+    assert audit.data.passed_over == {"column 3": "it has no name in the header row"}
+    assert "column 3" in audit.findings[-1].headline
+
+
+def test_a_true_number_beside_words_ignores_other_columns_decimal_commas():
+    frame = pd.DataFrame({"typed": ["1,5", "2,25", "3,5"], "true": [1.393, "n/a", -2.5e-7]})
+    assert read(frame, ["typed", "true"])["true"] == [1.393, None, -2.5e-7]
