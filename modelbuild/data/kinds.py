@@ -34,7 +34,8 @@ _ROW_LABEL = re.compile(
 _DATE_LABEL = re.compile(r"(?i)(.*[ _.])?(date|day|dato|datum|fecha)([ _.].*)?|.*(?-i:Date)")
 _DAY_NUMBERS = ((15_000, 70_000), (19_000_101, 21_001_231))  # a spreadsheet's count, and yyyymmdd
 _WHOLE_OR_GROUPED = re.compile(r"\s*(-?[0-9]{1,3}|-?[1-9][0-9]{0,2}\.[0-9]{3}|\D*)\s*")
-_MEASURE = re.compile(r"-?\d[\d.,]* [^\d ]{1,4}")  # 120 m², which is refused as a number
+_MEASURE = re.compile(r"^-?\d[\d.,]* (\D{1,4})$")
+_OPEN_CLASS = re.compile(r"\d+\+")  # as in 0, 1, 2, 3+
 _DASHES = {"-", "--", "–", "—"}
 _FEW = 10  # distinct values: fewer than this say nothing about a column's nature
 
@@ -69,8 +70,8 @@ def judge(head: Mapping[str, Cells], options: Data, continental: bool) -> dict[s
             texts[name] = cells
             plain &= values is not None or not pc.any(pc.match_substring(cells, ",")).as_py()
         reason = {"date": "it holds dates", "identifier": "it names rows"}.get(kind, "")
-        if kind == "number" and name not in options.types and values is not None:
-            reason = _not_a_quantity(name, values)
+        if kind == "number" and name not in options.types:
+            reason = _not_a_quantity(name, cells, values)
         readings[name] = Reading(kind, missing=missing, own_order=own_order, passed_over=reason)
     declared = options.decimal or {",": ".", ".": ","}.get(options.thousands or "")
     if declared:
@@ -90,22 +91,24 @@ def _tally(cells: Cells) -> dict[str, int]:
 
 def kind_of_text(tally: Mapping[str, int], missing: frozenset[str]) -> Kind:
     """Mostly numbers is a number column, so that one typo is refused and makes no factor."""
-    cells: Counter[str] = Counter()
-    distinct: Counter[str] = Counter()
+    words: Counter[str] = Counter()
     for text, count in tally.items():
         word = folded(text or "")
-        if word in MISSING_WORDS or word in missing or word in _DASHES:
-            continue
+        if word not in MISSING_WORDS and word not in missing and word not in _DASHES:
+            words[word] += count
+    if len(words) > 2 * _FEW and len({_MEASURE.sub(r"\1", word) for word in words}) == 1:
+        return "number"  # such as 120 m², which is then refused by name
+    if len(words) < _FEW and any(map(_OPEN_CLASS.fullmatch, words)):
+        return "category"
+    cells: Counter[str] = Counter()
+    distinct: Counter[str] = Counter()
+    for word, count in words.items():
         sort = "text"
         if re.search(r"\d", word):
             sort = "date" if _DATE.fullmatch(word) else sort
-            sort = "number" if numbers.parse(text).values else sort
-            sort = "measure" if sort == "text" and _MEASURE.fullmatch(word) else sort
+            sort = "number" if numbers.parse(word).values else sort
         cells[sort] += count
         distinct[sort] += 1
-    measures = "number" if distinct["measure"] > 2 * _FEW else "text"
-    for counter in (cells, distinct):
-        counter[measures] += counter.pop("measure", 0)
     if 2 * cells["date"] > cells.total():
         return "date"
     varied = distinct["number"] >= _FEW and distinct["number"] > 2 * distinct["text"]
@@ -117,8 +120,11 @@ def kind_of_text(tally: Mapping[str, int], missing: frozenset[str]) -> Kind:
     return "identifier" if unique or mostly_unique else "category"
 
 
-def _not_a_quantity(name: str, values: Floats) -> str:
+def _not_a_quantity(name: str, cells: Cells, values: Floats | None) -> str:
     """Why `.` passes over a column of numbers, if it does. Naming the column still uses it."""
+    if values is None:
+        unique = _ROW_LABEL.fullmatch(name) and len(cells.unique()) == len(cells)
+        return "it names rows" if unique else ""
     if _DATE_LABEL.fullmatch(name):
         known = values[~np.isnan(values)]
         if len(known) and any(

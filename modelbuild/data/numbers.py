@@ -16,7 +16,7 @@ MISSING_WORDS = frozenset(
     "na n/a n.a. nan <na> . .. ? null none missing #n/a #na #div/0! #value! #num! #ref! #null! "
     "#name? #i/t #nv #saknas!".split()
 ) | {""}
-_UNIT = r"[$€£¥₹%]|[kK]r\.?|Fr\.|zł|Kč|NOK|SEK|DKK|EUR|USD|GBP|CHF"
+_UNIT = r"[$€£¥₹%]|(?i:kr\.?|fr\.|zł|kč|nok|sek|dkk|eur|usd|gbp|chf)"
 _DECORATED = re.compile(
     rf"(?P<sign>[-+(]?) ?(?P<before>{_UNIT})? ?(?P<inner>[-(]?)"
     rf"(?P<digits>[\d.,' ]*\d[.,]?)(?P<exponent>[eE][-+]?\d{{1,3}})? ?"
@@ -45,7 +45,8 @@ def parse(text: str) -> Parsed:
     text = _NO_CENTS.sub("", tidy(text).translate(_SPELLINGS))
     match = _DECORATED.fullmatch(text) if len(text) < 400 else None
     sign = _SIGNS.get(match["sign"] + match["inner"] + match["close"]) if match else None
-    if not match or not sign:
+    # 12,50- is a ledger's negative number, but 50- is as likely an age group.
+    if not match or not sign or (match["close"] == "-" and match["digits"].isdigit()):
         return Parsed({})
     unit = match["before"] or match["after"] or ""
     values, grouped = {}, False

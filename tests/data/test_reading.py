@@ -304,3 +304,15 @@ def test_a_column_with_data_but_no_name_is_reported(tmp_path):
 def test_a_true_number_beside_words_ignores_other_columns_decimal_commas():
     frame = pd.DataFrame({"typed": ["1,5", "2,25", "3,5"], "true": [1.393, "n/a", -2.5e-7]})
     assert read(frame, ["typed", "true"])["true"] == [1.393, None, -2.5e-7]
+
+
+def test_classes_periods_and_codes_are_not_taken_for_numbers():
+    frame = linear(0, rows=48).assign(
+        age=["50-", "55-", "60-"] * 16,
+        children=["0", "1", "2", "3+"] * 12,
+        month=pd.date_range("2020-01-01", periods=48, freq="MS").strftime("%Y %b"),
+        ID=[*map(str, range(47)), "46A"],
+    )
+    audit = search(frame)
+    assert {c.name for c in audit.data.columns if c.kind == "category"} == {"age", "children"}
+    assert set(audit.data.passed_over) == {"month", "ID"}
