@@ -135,7 +135,9 @@ def predict_file(
     if len(sources) > 1:
         raise ModelbuildError(f"'{path}' names several files", "Predict for one file at a time.")
     forecaster, data = prediction.restore(audit.record.final.predictor), loaded.spec.data
+    # A few new rows may not show the notation that the model's own data was written in.
+    continental = "decimal mark" in audit.record.data.how
     with serial_blas():
-        added, decimal_comma = prediction.predict_rows(forecaster, sources[0], data)
+        added, decimal_comma = prediction.predict_rows(forecaster, sources[0], data, continental)
     wanted = prediction.columns_needed(forecaster)
     return with_columns(sources[0], data, wanted, added, decimal_comma), prediction.tally(added)

@@ -27,13 +27,15 @@ def columns_needed(forecaster: Forecaster) -> list[str]:
     return [*forecaster.design.names, *(forecaster.weights.columns if forecaster.weights else ())]
 
 
-def _read(forecaster: Forecaster, source: Source, options: Data) -> Table:
+def _read(forecaster: Forecaster, source: Source, options: Data, continental: bool) -> Table:
     """With the types and missing-value codes that the model's data had."""
     record = forecaster.record
     types = {v.name: "number" if v.levels is None else "category" for v in record.variables}
     update = {"types": types, "missing": record.missing | options.missing, "case": "keep"}
     wanted = set(columns_needed(forecaster))
-    table = read_table([source], options.model_copy(update=update), wanted, everything=not types)
+    table = read_table(
+        [source], options.model_copy(update=update), wanted, not types, continental=continental
+    )
     faults = Faults()
     for name in types:
         if name not in table.columns:
@@ -66,12 +68,14 @@ def restore(record: Predictor) -> Forecaster:
     return forecaster
 
 
-def predict_rows(forecaster: Forecaster, source: Source, options: Data) -> tuple[Any, bool]:
+def predict_rows(
+    forecaster: Forecaster, source: Source, options: Data, continental: bool = False
+) -> tuple[Any, bool]:
     """An Arrow table of the new columns, and whether the source has decimal commas."""
     summarise = partial(_predict_chunk, forecaster)
     if source.is_empty_frame:
         return pa.Table.from_batches(summarise(_typical_row(forecaster.record)))[:0], False
-    table = _read(forecaster, source, options)
+    table = _read(forecaster, source, options, continental)
     names = [name for name in columns_needed(forecaster) if name in table.columns]
     sample, width = Sample.everything(table), forecaster.design.width
     batches = sample.fold(names, summarise, lambda parts: [*chain(*parts)], width)

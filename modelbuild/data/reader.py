@@ -44,6 +44,7 @@ def read_table(
     wanted: Collection[str],
     everything: bool,
     cluster: Runner | None = None,
+    continental: bool = False,
 ) -> Table:
     """Read the `wanted` names that are columns, and with `everything` all that `.` stands for."""
     first = sources[0]
@@ -59,7 +60,7 @@ def read_table(
         return Table(opened.header, {}, [], [], opened.how)
     with first.reading():
         head, unnamed = _head(opened, names, everything)
-        readings = judge(head, options, opened.continental)
+        readings = judge(head, options, continental or opened.continental)
     read = {n: reading for n, reading in readings.items() if n in wanted or not reading.passed_over}
     if not read:
         unread = {n: Column(r.kind, passed_over=r.passed_over) for n, r in readings.items()}
@@ -76,7 +77,7 @@ def read_table(
         whole.extend(survey)
     if retyped := _retyped(whole, read, options):
         options = options.model_copy(update={"types": options.types | retyped})
-        return read_table(sources, options, wanted, everything, cluster)
+        return read_table(sources, options, wanted, everything, cluster, continental)
 
     columns = {
         name: _column(name, reading, whole, options)

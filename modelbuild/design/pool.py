@@ -6,7 +6,7 @@ ones, all reduced-coded: `a:b` is {1, a, b, a:b}, and `x:g` is {x, x:g}. Any mod
 the union of its terms' atoms.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -20,9 +20,6 @@ from modelbuild.linalg.arrays import Indices
 
 def atoms(term: Term) -> list[Term]:
     categorical = [factor for factor in term.factors if factor.categorical]
-    if len(categorical) > limits.FACTORS_IN_TERM:
-        message = f"{term.label} is past the limit of {limits.FACTORS_IN_TERM} factors in a term"
-        raise FactorError.of(categorical[0], message, "Use interactions of lower order.")
     return [
         Term.of(*(factor for factor in term.factors if factor not in left_out))
         if left_out
@@ -33,7 +30,12 @@ def atoms(term: Term) -> list[Term]:
 
 
 class Pool:
-    def __init__(self, terms: Iterable[Term], learned: Learned) -> None:
+    def __init__(self, terms: Sequence[Term], learned: Learned) -> None:
+        most = limits.FACTORS_IN_TERM
+        for term in terms:  # before any atoms are made, as their number doubles with each factor
+            if sum(factor.categorical for factor in term.factors) > most:
+                message = f"{term.label} is past the limit of {most} factors in a term"
+                raise FactorError.of(term.factors[0], message, "Use interactions of lower order.")
         self._atoms: dict[Term, list[Term]] = {}
         distinct: dict[Term, None] = {}
         for term in terms:

@@ -116,3 +116,11 @@ def test_a_ratio_is_drawn_along_the_ratio():
     np.testing.assert_allclose(final.effects[0].x, frame.x / frame.w)
     slope = np.polyfit(final.effects[0].grid, final.effects[0].curves[0].fit, 1)[0]
     assert slope == pytest.approx(final.coefficients.estimate["I(x / w)"])
+
+
+def test_after_data_with_decimal_commas_a_lone_point_is_in_doubt(cli, tmp_path):
+    linear(0).to_csv("d.csv", index=False, sep=";", decimal=",")
+    fit("y ~ x1", "d.csv").write("model")
+    (tmp_path / "new.csv").write_text("x1\n1.500\n")
+    assert "can be read two ways" in cli("predict", "model", "new.csv").err
+    assert cli("predict", "model", "new.csv", "--set", "decimal=.").status == 0
