@@ -122,7 +122,9 @@ def _retyped(whole: Survey, readings: dict[str, Reading], options: Data) -> dict
     types = {
         name: "category"
         for name, bad in whole.bad.items()
-        if whole.gaps[name] == whole.rows and not bad.text.lstrip("-")[:1].isdigit()
+        if whole.gaps[name] == whole.rows
+        and bad.fault == "is not a number"
+        and not bad.text.lstrip("-")[:1].isdigit()
     }
     for name, tally in whole.tallies.items():
         reading = readings[name]

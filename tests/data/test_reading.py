@@ -175,6 +175,8 @@ def test_spreadsheet_number_formats(cells, values, tmp_path):
         ("x\ty\n850\t1\n1.393\t2\n920\t2\n", "'1.393' can be read two ways"),
         ("x,y\n-,1\n-,2\n-,2\n3,1\n4,5\n", "'-' is not a number"),
         ("x,y\n" + "".join(f"{i} m²,{i % 3}\n" for i in range(30)), "'0 m²' is not a number"),
+        ('x,y\n"$1,234",1\n"$2,345",2\n"$1,234",4\n', "'$1,234' can be read two ways"),
+        ("x,y\ninf,1\ninf,2\n-inf,4\n", "is not finite"),
         ("x,y\n", "no rows of data"),
         ("", "empty"),
         ("k,x,y\na,1,2\nb,2,3\nc,4,3\nTotal,7,8\n", "totals"),
