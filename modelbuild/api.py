@@ -117,13 +117,7 @@ def check(spec: SpecSource, data: DataSource | None = None) -> dict[str, int]:
     with serial_blas(), np.errstate(all="ignore"):
         plan = make_plan(*_open(spec, data))
         rows = rehearse(plan).rows.training.size
-    return {
-        "read": plan.table.rows,
-        "used": rows,
-        "terms": len(plan.terms),
-        "formulas": len(plan.formulas),
-        "searches": len(plan.searches),
-    }
+    return {"read": plan.table.rows, "used": rows, "terms": len(plan.terms)}
 
 
 def predict_file(

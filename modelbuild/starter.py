@@ -84,8 +84,8 @@ def write_starter(data: Path, response: str, target: Path, options: Mapping[str,
     if not columns.chosen:
         reasons = "; ".join(f"{name}: {reason}" for name, reason in columns.left_out.items())
         message = f"no column can serve as a candidate{f' ({reasons[:300]})' if reasons else ''}"
-        faults = [column.fault.hint for column in table.columns.values() if column.fault]
-        raise ModelbuildError(message, [*faults, "Check the file."][0], Place(str(data)))
+        hints = (column.fault.hint for column in table.columns.values() if column.fault)
+        raise ModelbuildError(message, next(hints, "Check the file."), Place(str(data)))
     _require_usable(outcome, choose_rows(table, [*outcome.columns, *columns.chosen], [])[0])
     path = Path(os.path.relpath(data, target.parent)).as_posix()
     given = {"path": path, **options}
@@ -100,7 +100,7 @@ def write_starter(data: Path, response: str, target: Path, options: Mapping[str,
         *(["  # A square is tried only once its column is in the model."] * bool(columns.squared)),
         *(f"  - {scalar(f'I({quote_name(name)}**2)')}" for name in columns.squared),
         *(
-            one_line(f"# Left out: {name}, as {why}.").join(("  ", ""))
+            "  " + one_line(f"# Left out: {name}, as {why}.")
             for name, why in columns.left_out.items()
         ),
         _CLOSING.format(example=scalar(columns.chosen[0])),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from modelbuild.assess.predictor import Forecaster
-from modelbuild.audit.final import Curve, Effect, Variable
+from modelbuild.audit.final import Curve, Effect
 from modelbuild.data.cells import as_text
 from modelbuild.data.table import Chunk, Coded, Values, take
 from modelbuild.design.evaluation import as_numbers, evaluate
@@ -89,7 +89,7 @@ class _Plotter:
 
     def _fit(self, own: Mapping[str, Values], rows: Indices, lines: _Axis, line: Indices) -> Floats:
         """The fit, its confidence limits and its prediction limits."""
-        columns = {name: _typical(variable, len(rows)) for name, variable in self.variables.items()}
+        columns = self.forecaster.typical(len(rows))
         columns |= {name: take(values, line) for name, values in lines.values.items()}
         columns |= {name: take(values, rows) for name, values in own.items()}
         found = self.forecaster.at(Chunk.of(columns, len(rows)))
@@ -147,9 +147,3 @@ class _Plotter:
         at = Coded(chosen, tuple(labels)) if isinstance(values, Coded) else distinct[chosen]
         names = tuple(labels[code] for code in chosen)
         return _Axis(name, {name: at}, place[chosen], place[codes], names, len(labels) - len(names))
-
-
-def _typical(variable: Variable, size: int) -> Values:
-    if isinstance(variable.typical, str):
-        return Coded(np.zeros(size, int), (variable.typical,))
-    return np.broadcast_to(variable.typical, size)

@@ -65,9 +65,14 @@ class Fitted:
             return np.nan
         return 0.0 if self.solution.exact else self.solution.rss / self.residual_df
 
+    @property
+    def robust(self) -> bool:
+        """An exact fit has no residuals to build robust errors from."""
+        return self.errors.robust and self.variance > 0
+
     @cached_property
     def _covariance(self) -> tuple[Floats, int]:
-        if self.errors.robust and self.variance > 0:
+        if self.robust:
             return sandwich(self.regression, self.sample, self.solution, self.errors)
         return self.solution.root * np.sqrt(self.variance), self.residual_df
 

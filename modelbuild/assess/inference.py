@@ -10,10 +10,11 @@ from modelbuild.audit.final import Hypothesis, TermTest
 from modelbuild.design.constraints import constraints
 from modelbuild.design.terms import lower_order
 from modelbuild.errors import ModelbuildError
-from modelbuild.linalg.arrays import Floats, Indices
+from modelbuild.linalg.arrays import Floats, Indices, r_factor
 from modelbuild.linalg.distributions import f_tail, t_tail
 from modelbuild.phrases import listing
 from modelbuild.search.scorer import LeastSquares
+from modelbuild.search.space import children_of
 from modelbuild.spec import schema
 
 _SINGULAR = 1e-9
@@ -22,14 +23,14 @@ _SINGULAR = 1e-9
 def _wald(fitted: Fitted, weights: Floats, gaps: Floats) -> tuple[float, float]:
     """F and p for gaps = weights @ estimates − constants, with independent restrictions."""
     # In a basis where the classical covariance is the identity, singular means just that.
-    basis, scaling = np.linalg.qr((weights @ fitted.solution.root).T)
+    scaling = r_factor((weights @ fitted.solution.root).T)
     whitened = np.linalg.solve(scaling.T, np.column_stack([weights @ fitted.spread, gaps]))
     if not len(gaps) or not np.isfinite(whitened).all():
         return np.nan, np.nan
     vectors, values, _ = np.linalg.svd(whitened[:, :-1], full_matrices=False)
     if values[-1] <= NEGLIGIBLE * max(values[0], np.sqrt(fitted.variance)):
         return np.nan, np.nan
-    f = float(np.sum((vectors.T @ whitened[:, -1] / values) ** 2)) / basis.shape[1]
+    f = float(np.sum((vectors.T @ whitened[:, -1] / values) ** 2)) / len(gaps)
     return f, float(f_tail(f, len(gaps), fitted.df_tests))
 
 
@@ -45,10 +46,7 @@ def robust_test(fitted: Fitted, positions: Indices) -> tuple[float, float]:
 def term_tests(fitted: Fitted, scorer: LeastSquares) -> list[TermTest]:
     """Type II: each term is dropped from the model less the terms that contain it."""
     terms = list(fitted.model.terms)
-    children: list[list[int]] = [[] for _ in terms]
-    for child, parents in enumerate(lower_order(terms)):
-        for parent in parents:
-            children[parent].append(child)
+    children = children_of(lower_order(terms))
     rss, rank = scorer.removing(np.arange(len(terms)))
     squares, df = rss - scorer.now.rss, scorer.now.rank - rank
     tests = []

@@ -13,7 +13,7 @@ from modelbuild.audit.final import Predictor
 from modelbuild.data.reader import read_table
 from modelbuild.data.sample import Sample
 from modelbuild.data.sources import Source
-from modelbuild.data.table import Chunk, Coded, Table, Values, is_missing
+from modelbuild.data.table import Chunk, Coded, Table, is_missing
 from modelbuild.design.learning import recode
 from modelbuild.design.scales import log_scale
 from modelbuild.errors import Faults, ModelbuildError, Place, suggest
@@ -49,18 +49,10 @@ def _read(forecaster: Forecaster, source: Source, options: Data, continental: bo
     return table
 
 
-def _typical_row(record: Predictor) -> Chunk:
-    columns: dict[str, Values] = {
-        v.name: Coded(np.zeros(1, int), tuple(v.levels)) if v.levels else np.array([v.typical])
-        for v in record.variables
-    }
-    return Chunk.of(columns, 1)
-
-
 def restore(record: Predictor) -> Forecaster:
     try:
         forecaster = Forecaster(record)
-        _predict_chunk(forecaster, _typical_row(record))
+        _predict_chunk(forecaster, Chunk.of(forecaster.typical(1), 1))
     except Exception:  # an edited file can be inconsistent in any number of ways
         raise ModelbuildError(
             "the model stored in this audit is damaged", "Run the spec again to rewrite it."
@@ -74,7 +66,7 @@ def predict_rows(
     """An Arrow table of the new columns, and whether the source has decimal commas."""
     summarise = partial(_predict_chunk, forecaster)
     if source.is_empty_frame:
-        return pa.Table.from_batches(summarise(_typical_row(forecaster.record)))[:0], False
+        return pa.Table.from_batches(summarise(Chunk.of(forecaster.typical(1), 1)))[:0], False
     table = _read(forecaster, source, options, continental)
     names = [name for name in columns_needed(forecaster) if name in table.columns]
     sample, width = Sample.everything(table), forecaster.design.width

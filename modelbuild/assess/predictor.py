@@ -7,7 +7,7 @@ import numpy as np
 from modelbuild.assess.fitted import Fitted
 from modelbuild.assess.residuals import Sums
 from modelbuild.audit.final import Predictor, StoredFactor, Variable
-from modelbuild.data.table import Chunk, Coded
+from modelbuild.data.table import Chunk, Coded, Values
 from modelbuild.design.evaluation import as_numbers, evaluate
 from modelbuild.design.learning import Learned
 from modelbuild.design.matrix import Design, unusable
@@ -51,7 +51,7 @@ def store(fitted: Fitted, sums: Sums, missing: dict[str, list[str]]) -> Predicto
         basis=solution.basis.tolist(),
         estimates=solution.estimates.tolist(),
         root=[row[i:] for i, row in enumerate(solution.root.tolist())],
-        spread=fitted.spread.tolist() if fitted.errors.robust and fitted.variance > 0 else None,
+        spread=fitted.spread.tolist() if fitted.robust else None,
         aliased=solution.aliased.tolist(),
         relations=solution.relations.tolist(),
         norms=np.sqrt(squares / squares[0]).tolist(),
@@ -94,6 +94,15 @@ class Forecaster:
         self._spread = None if record.spread is None else np.array(record.spread)
         self._estimates = np.array(record.estimates)
         self._relations = np.array(record.relations).reshape(rank, len(record.aliased))
+
+    def typical(self, size: int) -> dict[str, Values]:
+        """Rows in which each variable has its median or its commonest level."""
+        return {
+            v.name: Coded(np.zeros(size, int), (v.typical,))
+            if isinstance(v.typical, str)
+            else np.broadcast_to(v.typical, size)
+            for v in self.record.variables
+        }
 
     @np.errstate(all="ignore")
     def at(self, chunk: Chunk) -> Forecast:

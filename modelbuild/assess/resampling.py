@@ -15,7 +15,6 @@ from modelbuild.errors import ModelbuildError
 from modelbuild.linalg.arrays import Floats, Indices, Mask, column_squares
 from modelbuild.linalg.triangle import TOLERANCE, Triangle
 from modelbuild.progress import track
-from modelbuild.search.measures import Measures
 from modelbuild.search.problem import Outcome
 from modelbuild.search.scorer import LeastSquares
 from modelbuild.threads import ordered_map
@@ -100,9 +99,9 @@ def noise(
     unexplained = 1 - float(measures.adj_r2(base.now))
 
     def reach(shuffled: Triangle) -> tuple[float, int]:
-        own = Measures.of(shuffled)
         start = LeastSquares(shuffled, problem.layout, problem.space.kept).now
-        scorer = problem.solve(shuffled).scorer
+        outcome = problem.solve(shuffled)
+        scorer, own = outcome.scorer, outcome.rule.measures
         share = float(own.variance(scorer.now) / own.variance(start))
         return 1 - unexplained * share, int(scorer.inside.sum())
 

@@ -22,8 +22,11 @@ class Fit(Record, frozen=True):
 
     @property
     def formula(self) -> str:
-        right = " + ".join(self.terms) or "1"
-        return f"{self.response} ~ {right}{'' if self.intercept else ' - 1'}"
+        return formula_text(self.response, self.terms, self.intercept)
+
+
+def formula_text(response: str, terms: list[str], intercept: bool) -> str:
+    return f"{response} ~ {' + '.join(terms) or '1'}{'' if intercept else ' - 1'}"
 
 
 class CrossValidation(Record, frozen=True):

@@ -119,6 +119,11 @@ class Search(Record, frozen=True):
         return models
 
 
+def criterion_for(criterion: str, action: str) -> str:
+    """What judges a move. Swapped models are not nested, so no F-test can compare them."""
+    return "bic" if (criterion, action) == ("f", "swap") else criterion
+
+
 def changes(trial: Trial) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The terms that enter, and those that leave."""
     if trial.action == "swap":

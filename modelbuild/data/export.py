@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from modelbuild.data.cells import Cells
-from modelbuild.data.numbers import Notation, to_numbers
+from modelbuild.data.numbers import Notation, cast, to_numbers
 from modelbuild.data.sources import Source
 from modelbuild.spec.schema import Data
 from modelbuild.threads import ordered_map
@@ -30,16 +30,12 @@ def _as_text(cells: Cells) -> Any:
         cells = cells.dictionary_decode()
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return cells
-    try:
-        cells[:16].cast(pa.float64())
-        cells.cast(pa.float64())  # far quicker than a pattern, and numbers are harmless
-    except pa.ArrowInvalid:
-        risky = pc.and_not(
-            pc.match_substring_regex(cells, _FORMULA_START),
-            pc.match_substring_regex(cells, _NUMBER),
-        )
-        return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
-    return cells
+    if cast(cells) is not None:  # far quicker than a pattern, and numbers are harmless
+        return cells
+    risky = pc.and_not(
+        pc.match_substring_regex(cells, _FORMULA_START), pc.match_substring_regex(cells, _NUMBER)
+    )
+    return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
 
 
 def _with_points(cells: Cells) -> Cells:

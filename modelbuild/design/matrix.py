@@ -112,11 +112,6 @@ class Design:
                 ]
                 out[block.start : block.stop] = row_product(coded) if coded else 1
 
-    def build(self, chunk: Chunk) -> Floats:
-        out = np.empty((self.width, len(chunk.rows)))
-        self.fill(self.evaluate(chunk), out)
-        return out
-
 
 def unusable(factor: Factor, value: Floats | Indices) -> Mask:
     """The rows in which an evaluated factor has no finite value or no known level."""

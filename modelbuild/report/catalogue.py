@@ -4,13 +4,13 @@ import base64
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import attrgetter, xor
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from modelbuild.audit.base import Fit, Number
+from modelbuild.audit.base import Fit, Number, formula_text
 from modelbuild.audit.run import Run
 from modelbuild.audit.trail import Search, Skipped, Trial, after, changes
 
@@ -97,6 +97,7 @@ class Catalogue:
     def __len__(self) -> int:
         return len(self._distinct)
 
+    @cached_property
     def _changes(self) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
         return [
             changes(Trial(action, term, 0, None, None, None, None, None, None, enters, leaves))
@@ -106,7 +107,7 @@ class Catalogue:
     def _first_sightings(self) -> list[int]:
         tokens = _Tokens()
         bases = [tokens.of([f"{g.response}~{g.intercept}", *g.base]) for g in self._groups]
-        moves = [tokens.of(enters + leaves) for enters, leaves in self._changes()]
+        moves = [tokens.of(enters + leaves) for enters, leaves in self._changes]
         models = map(
             xor,
             map(bases.__getitem__, self._owners.tolist()),
@@ -131,7 +132,7 @@ class Catalogue:
         for row in rows[: _SOME_STATIC if len(rows) > _ALL_STATIC else None].tolist():
             group, trial = self._groups[self._owners[row]], self._trials[row]
             terms = after(group.base, trial)
-            formula = Fit(group.response, group.intercept, terms, 0, 0, 0, 0, 0, 0).formula
+            formula = formula_text(group.response, terms, group.intercept)
             source = f"{group.source}, {group.where}"
             models.append(Model(formula, len(terms), source, trial.adj_r2, trial.aic, trial.bic))
         return models
@@ -168,7 +169,7 @@ class Catalogue:
                 "enters": numbered(ins),
                 "leaves": numbered(outs),
             }
-            for key, (ins, outs) in zip(self._moves, self._changes(), strict=True)
+            for key, (ins, outs) in zip(self._moves, self._changes, strict=True)
         ]
         distinct = np.full(len(self._trials), ord("0"), np.uint8)
         distinct[self._distinct] += 1

@@ -20,7 +20,7 @@ from modelbuild.report import plots, views
 from modelbuild.report.catalogue import Catalogue
 from modelbuild.review import assumptions, checks, diff, steps, why
 
-_FILTERS = ("number", "fixed", "percent", "p_value", "p_equals", "count", "listing", "rows_named")
+_FILTERS = ("number", "fixed", "percent", "p_value", "p_equals", "count", "listing")
 _MARKDOWN_SYNTAX = re.compile(
     r"[\\`*_\[\]<>|~&$#!]|:(?=//|\w+:)|(?<=www)\.|^[-+=](?= |$)|(?<=\d)[.)](?= )"
 )
@@ -94,11 +94,9 @@ def _render(name: str, own: Path | None, **context: Any) -> str:
     try:
         return environment.get_template(f"{name}.j2").render(context)
     except Exception as error:  # a team's template can raise anything
-        frames = [
-            f for f in extract_tb(error.__traceback__) if own and own in Path(f.filename).parents
-        ]
         if not own:
             raise
+        frames = [f for f in extract_tb(error.__traceback__) if own in Path(f.filename).parents]
         where = f"{frames[-1].filename}, line {frames[-1].lineno}" if frames else str(own)
         raise ModelbuildError(
             f"the template failed: {type(error).__name__}: {error}",

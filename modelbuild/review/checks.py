@@ -57,15 +57,16 @@ def signs(run: Run, wanted: Iterable[tuple[str, str, bool, str]]) -> list[Check]
     """Each is the name as written, its term, whether it names one coefficient, and the sign."""
     checks = []
     for written, term, single, sign in wanted:
-        own = [
-            c
-            for c in run.final.coefficients
-            if (plain(c.name) == plain(written) if single else plain(c.term) == plain(term))
-        ]
+        of_term = [c for c in run.final.coefficients if plain(c.term) == plain(term)]
+        own = (
+            [c for c in run.final.coefficients if plain(c.name) == plain(written)]
+            if single
+            else of_term
+        )
         direction = 1 if sign == "positive" else -1
         wrong = [c for c in own if (c.estimate or 0) * direction <= (c.rounding or 0)]
         found = listing(f"{c.name} is {number(c.estimate)}" for c in wrong or own)
-        others = listing(c.name for c in run.final.coefficients if plain(c.term) == plain(term))
+        others = listing(c.name for c in of_term)
         absent = f"{written} is not in the final model" + (
             f", which has {others}" if others else ""
         )

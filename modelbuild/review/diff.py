@@ -48,6 +48,10 @@ def _parting(old: Search, new: Search) -> str | None:
 
 def model_changes(change: Difference) -> list[str]:
     """Empty if the model is the same."""
+    return term_changes(change) + coefficient_changes(change)
+
+
+def term_changes(change: Difference) -> list[str]:
     lines = []
     for what, pair in (("response", change.response), ("weights", change.weights)):
         if pair:
@@ -57,6 +61,11 @@ def model_changes(change: Difference) -> list[str]:
             lines.append(f"Terms {verb}: {listing(terms, most=30)}.")
     if change.relearned:
         lines.append(f"The centre, scale or knots moved in {listing(change.relearned)}.")
+    return lines
+
+
+def coefficient_changes(change: Difference) -> list[str]:
+    lines = []
     moved = sorted(change.moved, key=lambda move: not move.flipped)
     for move in moved[:_MOST_MOVES]:
         old, new = ("none" if value is None else number(value) for value in (move.old, move.new))

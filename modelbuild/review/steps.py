@@ -1,7 +1,7 @@
 """A search in plain sentences."""
 
 from modelbuild.audit.base import Number
-from modelbuild.audit.trail import Search, Step, Trial
+from modelbuild.audit.trail import Search, Step, Trial, criterion_for
 from modelbuild.phrases import (
     UNDEFINED,
     count,
@@ -41,10 +41,6 @@ def settings(search: Search) -> str:
     return f"{_METHODS[search.method]} by {rule}{''.join(extras)}"
 
 
-def criterion_of(search: Search, action: str) -> str:
-    return "bic" if (search.criterion, action) == ("f", "swap") else search.criterion
-
-
 def score(value: Number, criterion: str) -> str:
     return fixed(value, 4 if criterion == "adj_r2" else 2)
 
@@ -57,7 +53,7 @@ def f_test(f: Number, df: int, residual_df: int | None, p: Number) -> str:
 
 def evidence(search: Search, step: Step, trial: Trial, made: bool) -> str:
     """What a move's score was, and on which side of the rule it fell."""
-    criterion = criterion_of(search, trial.action)
+    criterion = criterion_for(search.criterion, trial.action)
     if trial.action != "swap" and not trial.df:
         return "the other terms span it"
     if criterion == "f":
@@ -79,7 +75,7 @@ def evidence(search: Search, step: Step, trial: Trial, made: bool) -> str:
 
 
 def qualifies(search: Search, step: Step, trial: Trial) -> bool:
-    criterion = criterion_of(search, trial.action)
+    criterion = criterion_for(search.criterion, trial.action)
     if criterion == "f":
         p = 1 if trial.p is None else trial.p
         return p <= search.enter if trial.action == "add" else p > search.remove
@@ -130,7 +126,7 @@ def close_call(search: Search, step: Step) -> str:
     if step.runner_up is None or step.margin is None:
         return ""
     trial = step.trials[step.runner_up]
-    criterion = criterion_of(search, trial.action)
+    criterion = criterion_for(search.criterion, trial.action)
     verb = _VERBS[trial.action]
     if criterion != "f":
         gap = f"{number(step.margin, 3)} behind in {CRITERIA[criterion]}"
@@ -147,7 +143,9 @@ def is_close(search: Search, step: Step) -> bool:
         return False
     if search.criterion == "f" and step.action == "remove":
         return False  # large p-values are all alike, and the order of leaving rarely matters
-    return step.margin < {"f": 0.301, "adj_r2": 0.001}.get(criterion_of(search, step.action), 2)
+    return step.margin < {"f": 0.301, "adj_r2": 0.001}.get(
+        criterion_for(search.criterion, step.action), 2
+    )
 
 
 def same_path(search: Search) -> str:

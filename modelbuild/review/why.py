@@ -33,13 +33,13 @@ class Explanation:
 def find_terms(run: Run, written: str) -> list[str]:
     """The term, and the final model's terms that use it; for a column alone, all that use it."""
     labels = [candidate.term for candidate in run.candidates]
+    users = [candidate.term for candidate in run.candidates if written in candidate.columns]
     for found in (
         [label for label in labels if label == written],
         [label for label in labels if plain(label) == plain(written)],
-        [candidate.term for candidate in run.candidates if written in candidate.columns],
+        users,
     ):
         if found:
-            users = [c.term for c in run.candidates if written in c.columns]
             return list(dict.fromkeys([*found, *(t for t in users if t in run.final.terms)]))
     if written in run.data.passed_over:
         raise ModelbuildError(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from modelbuild.audit.trail import Action
+from modelbuild.audit.trail import Action, criterion_for
 from modelbuild.linalg.arrays import Floats, Indices
 from modelbuild.linalg.distributions import log_f_tail
 from modelbuild.search.measures import Measures, Score, Scores
@@ -42,8 +42,7 @@ class Rule:
     measures: Measures
 
     def criterion(self, action: Action) -> str:
-        """Swapped models are not nested, so no F-test can compare them."""
-        return "bic" if (action, self.settings.rule) == ("swap", "f") else self.settings.rule
+        return criterion_for(self.settings.rule, action)
 
     def losses(self, now: Score, moves: Moves) -> Floats:
         """Lower is better: the criterion, or log p for an addition and −log p for a removal."""

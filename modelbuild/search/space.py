@@ -24,6 +24,14 @@ class Swap(NamedTuple):
         return model
 
 
+def children_of(parents: Sequence[Sequence[int]]) -> list[list[int]]:
+    children: list[list[int]] = [[] for _ in parents]
+    for child, own in enumerate(parents):
+        for parent in own:
+            children[parent].append(child)
+    return children
+
+
 def rivals_of(groups: Sequence[Sequence[Form]], size: int) -> list[list[int]]:
     """Two terms of a `one_of` are rivals unless one of its forms holds both."""
     rivals: list[list[int]] = [[] for _ in range(size)]
@@ -49,11 +57,7 @@ class Space:
 
     @cached_property
     def children(self) -> list[list[int]]:
-        children: list[list[int]] = [[] for _ in self.labels]
-        for child, parents in enumerate(self.parents):
-            for parent in parents:
-                children[parent].append(child)
-        return children
+        return children_of(self.parents)
 
     @cached_property
     def _lineage(self) -> Indices:

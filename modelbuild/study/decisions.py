@@ -1,5 +1,7 @@
 """What each decision changed: the final model is built again without it."""
 
+from functools import cache, partial
+
 from modelbuild.assess.fitted import Fitted
 from modelbuild.audit import run as records
 from modelbuild.audit.codec import settled
@@ -39,12 +41,14 @@ def log(plan: Plan, workspace: Workspace, final: Fitted) -> list[records.Decisio
     dropping = [ruling.position for ruling in plan.of_kind("drop_rows")]
     dropped = dict(zip(dropping, workspace.rows.account.by_rule, strict=False))
 
+    final_outline = cache(partial(_outline, final))
+
     def entry(ruling: Ruling) -> records.Decision:
         decision, effect, failure = ruling.decision, None, None
         if decision.kind != "note":
             try:
                 without = _rebuilt(plan.without(ruling), workspace, final)
-                effect = difference(_outline(without), _outline(final))
+                effect = difference(_outline(without), final_outline())
             except ModelbuildError as error:
                 failure = error.message
         return records.Decision(
